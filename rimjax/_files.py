@@ -1,0 +1,33 @@
+"""Writing files so that a failure never damages an earlier one."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffixes, that replaces `path` once it is written."""
+    if Path(path).exists() and not Path(path).is_file():  # a device or pipe is never replaced
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
+    try:
+        scratch.touch()
+        if target.exists():
+            shutil.copymode(target, scratch)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        with contextlib.suppress(OSError):
+            scratch.unlink()

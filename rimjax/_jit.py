@@ -1,0 +1,39 @@
+"""Numba compilation with a disk cache that is safe to rely on."""
+
+from __future__ import annotations
+
+import contextlib
+import zlib
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import is_jitted
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile on first call, release the GIL, and cache on disk where that is possible."""
+    return _compile(function)
+
+
+def inline_kernel(function: F) -> F:
+    """A `kernel` that is pasted into its callers, for the innermost loops."""
+    return _compile(function, forceinline=True)
+
+
+def _compile(function: F, **options: bool) -> F:
+    # Numba's cache misses edits to callees in other files. It files entries by qualified name,
+    # so the name carries a digest of this file and of the kernels that it imports.
+    imported = sorted(
+        value.py_func.__qualname__
+        for value in function.__globals__.values()
+        if is_jitted(value) and value.py_func.__module__ != function.__module__
+    )
+    source = function.__globals__["__loader__"].get_data(function.__globals__["__file__"])
+    function.__qualname__ += f"_{zlib.crc32(source + ' '.join(imported).encode()):08x}"
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with contextlib.suppress(RuntimeError):  # raised where no cache folder is writable
+        compiled.enable_caching()
+    return cast(F, compiled)
