@@ -1,0 +1,83 @@
+"""Figures laid out in inches, then sized to whatever was drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox, ScaledTranslation, Transform
+
+from rimjax.report.plots._labels import FONT, HEADING, SMALL_FONT, heading
+
+_MARGIN = 0.12  # inches
+_MEASURING_DPI = 720  # so fine that font hinting does not distort the width of a long name
+_SCREEN_DPI = 100
+_HINTING = 0.03  # how much wider text may come out on a screen
+
+
+def blank_figure() -> Figure:
+    """A one-inch figure, so positions are in inches. Draw anywhere, then call `fit_to_content`."""
+    figure = Figure(figsize=(1, 1), dpi=_MEASURING_DPI)
+    figure.set_layout_engine("none")  # the user's rcParams may name one
+    return figure
+
+
+def extent(ax: Axes) -> Bbox:
+    """The box around the axes and all their labels, in inches."""
+    box = ax.get_tightbbox() or ax.bbox
+    box = box.padded(_HINTING * (box.width - ax.bbox.width), 0)
+    return box.transformed(ax.figure.dpi_scale_trans.inverted())
+
+
+def fit_to_content(figure: Figure, title: str | None) -> Figure:
+    """Make a `blank_figure` just large enough for its axes, their labels and a title."""
+    box = Bbox.union([extent(ax) for ax in figure.axes])
+    if title:
+        text = figure.suptitle(heading(title, box.width), va="top", **HEADING)
+        width, height = np.divide(text.get_window_extent().size, figure.dpi)
+        box = box.padded(max(0, width - box.width) / 2, 0)
+        box = Bbox.from_bounds(box.x0, box.y0, box.width, box.height + height + _MARGIN)
+        text.set_y(1 - _MARGIN / (box.height + 2 * _MARGIN))
+    box = box.padded(_MARGIN)
+    for ax in figure.axes:
+        corners = (ax.get_position(original=True).get_points() - box.p0) / box.size
+        ax.set_position(Bbox(corners))
+    figure.set_dpi(_SCREEN_DPI)
+    figure.set_size_inches(box.width, box.height)
+    return figure
+
+
+def draw_panel(
+    draw: Callable[[Axes], None], size: tuple[float, float], title: str | None, ax: Axes | None
+) -> Figure:
+    """Draw on the caller's axes, or else on new ones of `size` inches in a figure that fits."""
+    if ax is None:
+        figure = blank_figure()
+        draw(figure.add_axes((0, 0, *size)))
+        return fit_to_content(figure, title)
+    draw(ax)
+    if title:
+        ax.set_title(heading(title, ax.bbox.width / ax.figure.dpi), **HEADING)
+    return ax.figure.figure  # the root, should the axes be in a subfigure
+
+
+def inches_from(ax: Axes, x: float, y: float) -> Transform:
+    """Coordinates in inches from the point (x, y) of the axes, which follow it when it moves."""
+    origin = ScaledTranslation(x, y, ax.transAxes)  # type: ignore[arg-type]
+    return ax.figure.dpi_scale_trans + origin
+
+
+def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str, *, below: bool = False) -> None:
+    """A bar of one size, however large the axes: under them, or else at their top right."""
+    if below:
+        slot = ax.inset_axes((0, -0.22, 1.8, 0.09), transform=inches_from(ax, 0, 0))
+    else:
+        slot = ax.inset_axes((0.12, -1.5, 0.09, 1.5), transform=inches_from(ax, 1, 1))
+    bar = ax.figure.colorbar(colours, cax=slot, orientation="horizontal" if below else "vertical")
+    bar.set_label(label, fontsize=FONT)
+    slot.locator_params(nbins=4)
+    slot.tick_params(labelsize=SMALL_FONT, length=2, width=0.5)
+    slot.spines[:].set_linewidth(0.5)
