@@ -1,0 +1,8 @@
+"""Rankings on the host: containers, readers and writers."""
+
+from rimjax.data.items import MAX_ITEMS
+from rimjax.data.pairs import PairCounts, count_pairs
+from rimjax.data.rankings import Rankings
+from rimjax.data.reading import read
+
+__all__ = ["MAX_ITEMS", "PairCounts", "Rankings", "count_pairs", "read"]

@@ -1,0 +1,203 @@
+"""Ranks and orders passed from Python: arrays, ragged lists and DataFrames."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rimjax.data.draft import Draft, row_numbers
+from rimjax.data.items import check_size, item_names, name_of, quoted, sorted_names
+from rimjax.data.places import ranks_from_entries, ranks_from_values
+
+_GROUPS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def draft_from_ranks(x: Any, items: Iterable[Any] | None, counts: Any, weights: Any) -> Draft:
+    x, counts, weights = _split_columns(x, counts, weights)
+    if is_frame(x):
+        x, items = _item_columns(x, items)
+    values = _rank_values(x)
+    ranks = ranks_from_values(values)
+    return _draft(ranks, item_names(items, values.shape[1]), counts, weights)
+
+
+def draft_from_orders(x: Any, items: Iterable[Any] | None, counts: Any, weights: Any) -> Draft:
+    x, counts, weights = _split_columns(x, counts, weights)
+    lengths, codes, labels, joined = _entries(x)
+    if items is None:
+        names = sorted_names(set(map(name_of, labels)))
+        check_size(len(lengths), len(names))
+    else:
+        names = item_names(items)
+    item = _label_positions(labels, names)[codes]
+    if (item < 0).any():
+        entry = int(item.argmin())
+        row = np.searchsorted(np.cumsum(lengths), entry, side="right")
+        raise ValueError(
+            f"row {row}: {quoted(name_of(labels[codes[entry]]))} is not one of the {len(names)} "
+            f"items; give names from items=, or indices from 0 to {len(names) - 1}"
+        )
+    ranks, repeated = ranks_from_entries(lengths, item, len(names), joined)
+    if repeated.any():
+        row = repeated.argmax()
+        twice = np.bincount(item[lengths[:row].sum() :][: lengths[row]]).argmax()
+        raise ValueError(f"row {row}: the item {quoted(names[twice])} is repeated")
+    return _draft(ranks, names, counts, weights)
+
+
+def is_frame(x: object) -> bool:
+    """Whether this is a pandas DataFrame, told without importing pandas."""
+    return hasattr(x, "columns") and hasattr(x, "iloc")
+
+
+def has_default_columns(frame: Any) -> bool:
+    return list(frame.columns) == list(range(frame.shape[1]))
+
+
+def _draft(ranks: np.ndarray, items: tuple[str, ...], counts: Any, weights: Any) -> Draft:
+    rows = len(ranks)
+    return Draft(
+        ranks,
+        items,
+        np.ones(rows) if counts is None else row_numbers("counts", counts, rows),
+        None if weights is None else row_numbers("weights", weights, rows),
+    )
+
+
+def _split_columns(x: Any, counts: Any, weights: Any) -> tuple[Any, Any, Any]:
+    """Take out the columns that `counts` and `weights` name."""
+    if isinstance(x, str | bytes | Mapping) or not isinstance(x, Iterable):
+        raise ValueError(
+            f"expected an array, a list of rankings or a DataFrame, not {type(x).__name__}"
+        )
+    named = [option for option in (counts, weights) if isinstance(option, str)]
+    for name in named:
+        if not is_frame(x) or name not in x.columns:
+            raise ValueError(f"there is no column {quoted(name)} for the counts or weights")
+    if not named:
+        return x, counts, weights
+    counts, weights = (x[one] if isinstance(one, str) else one for one in (counts, weights))
+    return x.drop(columns=named), counts, weights
+
+
+def _item_columns(frame: Any, items: Iterable[Any] | None) -> tuple[Any, tuple[str, ...]]:
+    columns = item_names(frame.columns)
+    names = columns if items is None else item_names(items)
+    if set(names) <= set(columns):
+        return frame.iloc[:, [columns.index(name) for name in names]], names
+    if has_default_columns(frame):
+        return frame, names
+    absent = next(name for name in names if name not in columns)
+    raise ValueError(f"items= names {quoted(absent)}, which is not a column")
+
+
+def _rank_values(x: Any) -> np.ndarray:
+    if hasattr(x, "__array__") and np.ndim(x) == 2:
+        values = np.asarray(x)
+    else:
+        values = _equal_rows(x.tolist() if hasattr(x, "tolist") else list(x))
+    check_size(*values.shape)
+    if values.dtype.kind not in "iuf":
+        values = np.array([_numbers(row, at) for at, row in enumerate(values.tolist())])
+    if not values.size:
+        raise ValueError("there are no rankings")
+    return np.where(x.mask, np.nan, values) if isinstance(x, np.ma.MaskedArray) else values
+
+
+def _equal_rows(rows: Sequence[Any]) -> np.ndarray:
+    for at, row in enumerate(rows):
+        _check_row(row, at)
+        if len(row) != len(rows[0]):
+            raise ValueError(
+                f"row {at} has {len(row)} ranks and row 0 has {len(rows[0])}: give every item a "
+                "rank, with NaN for unranked, or use from_orders for lists of items"
+            )
+    try:
+        values = np.array(rows) if rows else np.empty((0, 0))
+    except ValueError as error:
+        raise ValueError("ranks must be numbers, in an array of shape [rankings, items]") from error
+    if values.ndim != 2:
+        raise ValueError(f"ranks must have shape [rankings, items], not {values.shape}")
+    return values if values.dtype.kind in "iuf" else np.array(rows, dtype=object)
+
+
+def _check_row(row: Any, at: int) -> None:
+    unordered = isinstance(row, str | bytes | set | frozenset | Mapping)
+    if unordered or not hasattr(row, "__len__") or getattr(row, "ndim", 1) == 0:
+        raise ValueError(
+            f"row {at} is {quoted(str(row))}, not a list: "
+            "give a list of rankings, even if there is only one"
+        )
+
+
+def _numbers(row: list[Any], at: int) -> list[float]:
+    try:
+        return [np.nan if _is_missing(cell) else float(cell) for cell in row]
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"row {at}: ranks must be numbers ({error}); from_orders takes lists of items"
+        ) from error
+
+
+def _is_missing(cell: Any) -> bool:
+    if isinstance(cell, float | np.floating):
+        return bool(np.isnan(cell))
+    return cell is None or type(cell).__name__ == "NAType" or (isinstance(cell, str) and not cell)
+
+
+def _entries(x: Any) -> tuple[np.ndarray, np.ndarray, list[Any], np.ndarray | None]:
+    """Orders laid end to end: each row's length, each entry's label, the labels, and the ties."""
+    if hasattr(x, "__array__") and not isinstance(x, np.ma.MaskedArray):
+        x = np.asarray(x)
+        if x.ndim == 2 and x.size and x.dtype.kind in "iuf":
+            return *_numeric_entries(x), None
+    code_of: dict[Any, int] = {}
+    lengths, codes, joined = [], [], []
+    for at, row in enumerate(x.tolist() if hasattr(x, "tolist") else x):
+        _check_row(row, at)
+        before = len(codes)
+        for cell in row.tolist() if hasattr(row, "tolist") else row:
+            group = cell if isinstance(cell, _GROUPS) else (cell,)
+            for member, label in enumerate(one for one in group if not _is_missing(one)):
+                if not isinstance(label, str | int | float):
+                    label = _plain_label(label, at)
+                codes.append(code_of.setdefault(label, len(code_of)))
+                joined.append(member > 0)
+        lengths.append(len(codes) - before)
+    return np.array(lengths, int), np.array(codes, int), list(code_of), np.array(joined, bool)
+
+
+def _plain_label(label: Any, row: int) -> Any:
+    if getattr(label, "ndim", None) == 0:
+        return label.item()
+    if isinstance(label, Iterable):
+        raise ValueError(f"row {row}: a tie is a flat list of items, with no list inside it")
+    return str(label)
+
+
+def _numeric_entries(orders: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+    if orders.dtype.kind == "f":
+        listed = ~np.isnan(orders)
+        lengths, entries = listed.sum(axis=1), orders[listed]
+    else:
+        lengths, entries = np.full(len(orders), orders.shape[1]), orders.reshape(-1)
+    if orders.dtype.kind != "f" and entries.min() >= 0 and entries.max() < 1 << 20:
+        present = np.zeros(int(entries.max()) + 1, np.bool_)  # far quicker than sorting
+        present[entries] = True
+        codes = (np.cumsum(present, dtype=np.int32) - 1)[entries]
+        return lengths, codes, np.flatnonzero(present).tolist()
+    labels, codes = np.unique(entries, return_inverse=True)
+    return lengths, codes, labels.tolist()
+
+
+def _label_positions(labels: list[Any], names: tuple[str, ...]) -> np.ndarray:
+    """The item of each label, or -1. Numbers are indices, unless the items are numbers too."""
+    position = {name: at for at, name in enumerate(names)}
+    by_name = [position.get(name_of(label), -1) for label in labels]
+    if -1 not in by_name or any(isinstance(label, str) for label in labels):
+        return np.array(by_name, np.int16)
+    by_index = [int(label) if label in range(len(names)) else -1 for label in labels]
+    numbered = all(name.isdecimal() for name in names)
+    return np.array(by_name if numbered and -1 in by_index else by_index, np.int16)

@@ -1,0 +1,129 @@
+"""From ranks or orders in any numbering to the one form that `Rankings` holds.
+
+In that form an item's rank is the number of items strictly ahead of it, or n if it is unranked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rimjax._jit import kernel
+from rimjax.data.items import check_size
+
+
+def row_blocks(rows: int, n: int) -> Iterator[slice]:
+    """Slices of about a million cells, which keep temporary arrays small."""
+    step = max(1, (1 << 20) // max(n, 1))
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def ranks_from_values(values: np.ndarray) -> np.ndarray:
+    """The ranks of `[rows, n]` numbers, where NaN is unranked."""
+    rows, n = values.shape
+    check_size(rows, n)
+    ranks = np.empty((rows, n), np.int16)
+    for block in row_blocks(rows, n):
+        ranks[block] = _levels(values[block])
+        _count_ahead(ranks[block], np.empty(n + 2, np.int16))
+    return ranks
+
+
+def _levels(values: np.ndarray) -> np.ndarray:
+    """Integers from 0 to n that compare as the values do, with -1 for NaN."""
+    n = values.shape[1]
+    if np.fmin.reduce(values, axis=None) >= 0 and np.fmax.reduce(values, axis=None) <= n:
+        if values.dtype.kind != "f":
+            return values
+        filled = np.fmax(values, -1)
+        levels = filled.astype(np.int16)
+        if (levels == filled).all():
+            return levels
+    order = np.argsort(values, axis=1)
+    ascending = np.take_along_axis(values, order, axis=1)
+    steps = np.zeros(values.shape, np.int16)
+    np.cumsum(ascending[:, 1:] != ascending[:, :-1], axis=1, out=steps[:, 1:])
+    levels = np.empty_like(steps)
+    np.put_along_axis(levels, order, steps, axis=1)
+    levels[np.isnan(values)] = -1
+    return levels
+
+
+@kernel
+def _count_ahead(levels: np.ndarray, tally: np.ndarray) -> None:
+    """Turn levels into ranks in place, with a counting sort of each row."""
+    rows, n = levels.shape
+    for row in range(rows):
+        for level in range(n + 2):
+            tally[level] = 0
+        for item in range(n):
+            tally[np.uintp(levels[row, item] + 1)] += 1
+        tally[0] = n
+        ahead = 0
+        for level in range(1, n + 2):
+            size = tally[level]
+            tally[level] = ahead
+            ahead += size
+        for item in range(n):
+            levels[row, item] = tally[np.uintp(levels[row, item] + 1)]
+
+
+def ranks_from_entries(
+    lengths: np.ndarray, item: np.ndarray, n: int, joined: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ranks of orders laid end to end, and which rows list an item again.
+
+    Row r has `lengths[r]` entries of `item`, best first. `joined` marks the entries that are tied
+    with the one before. A repeated item keeps its first place.
+    """
+    check_size(len(lengths), n)
+    ranks = np.full((len(lengths), n), n, np.int16)
+    repeated = np.zeros(len(lengths), np.bool_)
+    edges = np.concatenate([[0], np.cumsum(lengths)])
+    for block in row_blocks(len(lengths), n):
+        entries = slice(edges[block.start], edges[min(block.stop, len(lengths))])
+        ties = None if joined is None else joined[entries]
+        repeated[block] = _fill(ranks[block], lengths[block], item[entries], ties)
+    return ranks, repeated
+
+
+def _fill(
+    ranks: np.ndarray, lengths: np.ndarray, item: np.ndarray, joined: np.ndarray | None
+) -> np.ndarray:
+    rows, n = ranks.shape
+    cell = np.repeat(np.arange(rows) * n, lengths) + item
+    entry = np.arange(len(item))
+    if joined is not None:
+        entry = np.maximum.accumulate(np.where(joined, 0, entry))
+    place = entry - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    ranks.reshape(-1)[cell] = np.minimum(place, n - 1)
+    if np.count_nonzero(ranks < n) == len(item):
+        return np.zeros(rows, np.bool_)
+    first = np.full(rows * n, np.nan)
+    np.fmin.at(first, cell, place.astype(np.float64))
+    ranks[:] = ranks_from_values(first.reshape(rows, n))
+    return lengths_of(ranks) < lengths
+
+
+def lengths_of(ranks: np.ndarray) -> np.ndarray:
+    """How many items each row ranks."""
+    rows, n = ranks.shape
+    lengths = np.full(rows, n, np.intp)
+    for block in row_blocks(rows, n):
+        if ranks[block].max(initial=0) == n:
+            lengths[block] = np.einsum("ij->i", (ranks[block] < n).astype(np.int16))
+    return lengths
+
+
+def tied_rows(ranks: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Which rows tie two of the items that they rank: a tie lowers the sum of the ranks."""
+    n = ranks.shape[1]
+    untied_sum = lengths * (lengths - 1) // 2 + (n - lengths) * n
+    return np.einsum("ij->i", ranks, dtype=np.int32) < untied_sum
+
+
+def open_rows(ranks: np.ndarray) -> np.ndarray:
+    """Which rows leave the order of some pair open."""
+    lengths = lengths_of(ranks)
+    return (lengths < ranks.shape[1] - 1) | tied_rows(ranks, lengths)
