@@ -31,13 +31,17 @@ def draft_from_orders(x: Any, items: Iterable[Any] | None, counts: Any, weights:
         check_size(len(lengths), len(names))
     else:
         names = item_names(items)
-    item = _label_positions(labels, names)[codes]
+    positions = _label_positions(labels, names)
+    advice = f"give names from items=, or indices from 0 to {len(names) - 1}"
+    if items is None:
+        positions[[not isinstance(label, str) and label < 0 for label in labels]] = -1
+        advice = "a negative number is not an item; pad orders with NaN or None"
+    item = positions[codes]
     if (item < 0).any():
         entry = int(item.argmin())
         row = np.searchsorted(np.cumsum(lengths), entry, side="right")
         raise ValueError(
-            f"row {row}: {quoted(name_of(labels[codes[entry]]))} is not one of the {len(names)} "
-            f"items; give names from items=, or indices from 0 to {len(names) - 1}"
+            f"row {row}: {quoted(name_of(labels[codes[entry]]))} is not one of the items: {advice}"
         )
     ranks, repeated = ranks_from_entries(lengths, item, len(names), joined)
     if repeated.any():

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from rimjax.data.items import amount
 from rimjax.data.places import lengths_of, open_rows
 
+REPEATS = "with a repeated item: its first place counts"
+
 Locator = Callable[[int], str]  # says where a row is in its source, such as "line 7"
 
 
@@ -68,9 +70,6 @@ class Draft:
         """Record, for `print(data)`, what was done to the marked rows."""
         if rows.any():
             self.notes.append(f"{self.rankings_in(rows)} {what}")
-
-    def note_repeats(self, rows: np.ndarray) -> None:
-        self.note(rows, "with a repeated item: its first place counts")
 
     def settle(self, unranked: str | None) -> dict[str, Any]:
         """Apply the rules for blank and short rows. Returns the fields of a `Rankings`."""

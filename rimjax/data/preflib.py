@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rimjax.data.draft import Draft
+from rimjax.data.draft import REPEATS, Draft
 from rimjax.data.items import check_size, item_names, quoted
 from rimjax.data.places import ranks_from_entries
 
@@ -20,7 +20,7 @@ KINDS = ("soc", "soi", "toc", "toi")
 _LINE = re.compile(r"(.*)\n")
 _WHOLE = r"\s*([0-9]{1,15})\s*"
 _NAME_KEY = re.compile(rf"ALTERNATIVE NAME{_WHOLE}")
-_MAX_DIGITS = 15  # float64 holds every such count exactly
+MAX_DIGITS = 15  # float64 holds every such count exactly
 
 _OTHER, _DIGIT, _COMMA, _COLON, _OPEN, _CLOSE, _END, _SPACE = range(8)
 _SYMBOLS = {_DIGIT: "0123456789", _COMMA: ",", _COLON: ":", _OPEN: "{", _CLOSE: "}", _END: "\n"}
@@ -83,7 +83,7 @@ def parse_preflib(text: str) -> Draft:
         raise ValueError(f"line {line}: item {ids[entry]} is not declared in the header")
     ranks, repeated = ranks_from_entries(lengths, item, len(header.names), joined)
     draft = Draft(ranks, _distinct(header.names), counts, where=lambda row: f"line {lines[row]}")
-    draft.note_repeats(repeated)
+    draft.note(repeated, REPEATS)
     return draft
 
 
@@ -155,7 +155,7 @@ def _scan(body: str, header: _Header) -> tuple[np.ndarray, np.ndarray]:
     characters = np.frombuffer(raw, np.uint8)
     numbers = (characters[starts] - ord("0")).astype(np.int64)
     longer = np.flatnonzero(continues[starts + 1])
-    for offset in range(1, _MAX_DIGITS):
+    for offset in range(1, MAX_DIGITS):
         numbers[longer] = numbers[longer] * 10 + (characters[starts[longer] + offset] - ord("0"))
         longer = longer[continues[starts[longer] + offset + 1]]
     faults = np.concatenate([kept[_faults(symbols, header.after_count)][:1], starts[longer[:1]]])
@@ -164,7 +164,7 @@ def _scan(body: str, header: _Header) -> tuple[np.ndarray, np.ndarray]:
         example = "5: 2,{1,3}" if header.after_count == _COLON else "5,2,{1,3}"
         found = quoted(raw.split(b"\n")[line].decode())
         raise ValueError(
-            f"line {header.lines + line}: expected a count and an order, like {example}, not {found}"
+            f"line {header.lines + line}: expected a count and order like {example}, not {found}"
         )
     return symbols, numbers
 

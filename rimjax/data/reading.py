@@ -95,8 +95,9 @@ def _draft(
         refuse_options("a PrefLib file", **meaning, **form)
         return parse_preflib(content)
     # Tables need pandas, which is slow to import.
-    from rimjax.data.layouts import Options, draft_from_table
+    from rimjax.data.layouts import draft_from_table
     from rimjax.data.sources import load_table
+    from rimjax.data.table import Options
 
     options = Options(items=items, unranked=unranked, **meaning)
     return draft_from_table(load_table(content, form), options)

@@ -1,0 +1,164 @@
+"""The layouts whose cells name items: a column per position, or a whole order in one cell."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from rimjax.data.cells import NOT_AVAILABLE, OVERVOTE, SKIPPED, fold, number_in, unescape
+from rimjax.data.draft import REPEATS, Draft
+from rimjax.data.items import check_size, listing, quoted, sorted_names
+from rimjax.data.places import ranks_from_entries
+from rimjax.data.table import Column, Options, Table
+
+_FILLERS = frozenset({"-", "--", "\u2013", "\u2014", ".", "?", "none", "blank", "0", "99", "999"})
+
+_SKIPS = "with a skipped place or an undervote, which was passed over"
+
+Marks = dict[str, np.ndarray]  # what was done, and to which rows
+
+
+def resolve_items(
+    labels: list[str],
+    items: tuple[str, ...] | None,
+    are_distinct: Callable[[list[int]], bool] = lambda spellings: False,
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each label's item, or -1 if it is blank or unknown, and the items.
+
+    Labels that differ only in letter case or spaces are one item, unless `are_distinct` says
+    otherwise of their positions in `labels`. The earliest gives the name.
+    """
+    if all(re.fullmatch(r"(\d+([.,]0*)?)?", label) for label in labels):
+        labels = [re.sub(r"[.,]0*$", "", label) for label in labels]
+    names = [unescape(label) for label in labels]
+    if items is None:
+        spellings: dict[str, list[int]] = {}
+        for at, name in enumerate(names):
+            spellings.setdefault(fold(name), []).append(at)
+        spellings.pop("", None)
+        check_size(0, len(spellings))
+        kept = (at if len(at) > 1 and are_distinct(at) else at[:1] for at in spellings.values())
+        items = sorted_names({names[at] for group in kept for at in group})
+    exact = {item: at for at, item in enumerate(items)}
+    loose = {fold(item): at for at, item in enumerate(items)}
+    return np.array([exact.get(name, loose.get(fold(name), -1)) for name in names], np.int16), items
+
+
+def read_orders(table: Table, columns: list[Column], options: Options) -> tuple[Draft, Marks]:
+    """The draft of a column per position, and what is to be reported of its rows."""
+    for column in columns if table.has_header else ():
+        if column.header in column.labels and number_in(column.header) is None and column.header:
+            repeats = [label == column.header for label in column.labels]
+            raise table.cell_error(
+                column, repeats, "repeats the header. If there is no header, give header=False"
+            )
+    code_of = {"": 0}
+    grid = np.empty((len(columns), len(columns[0].codes)), np.int32)
+    for column, out in zip(columns, grid):
+        codes = [code_of.setdefault(label, len(code_of)) for label in column.labels]
+        np.take(np.array(codes, np.int32), column.codes, out=out, mode="clip")
+    return _read_grid(table, np.ascontiguousarray(grid.T), list(code_of), None, options)
+
+
+def read_cell(table: Table, columns: list[Column], options: Options) -> tuple[Draft, Marks]:
+    """The draft of cells like `Pear;Apple;Fig;` or `Pear > Apple = Fig`."""
+    if len(columns) != 1:
+        raise ValueError("the cell layout takes one column: name it with columns=")
+    cells = columns[0].labels
+    mark = max(">;", key=lambda mark: sum(cell.count(mark) for cell in cells))
+    if not any(mark in cell for cell in cells) and options.layout == "cell":
+        mark = ","
+    pattern = re.compile(r"(>|\s=\s)" if mark == ">" else f"({mark})")
+    pieces = [pattern.split(cell) for cell in cells]
+    width = max(len(parts) for parts in pieces) // 2 + 1
+    check_size(len(columns[0].codes), width - 1)
+    code_of = {"": 0}
+    grid = np.zeros((len(cells), width), np.int32)
+    joined = np.zeros(grid.shape, np.bool_)
+    for row, parts in enumerate(pieces):
+        names = [part.strip() for part in parts[::2]]
+        grid[row, : len(names)] = [code_of.setdefault(name, len(code_of)) for name in names]
+        joined[row, 1 : len(names)] = [
+            "=" in between and bool(name) for between, name in zip(parts[1::2], names)
+        ]
+    rows = columns[0].codes
+    return _read_grid(table, grid[rows], list(code_of), joined[rows], options)
+
+
+def _read_grid(
+    table: Table, grid: np.ndarray, labels: list[str], joined: np.ndarray | None, options: Options
+) -> tuple[Draft, Marks]:
+    """`grid[row, position]` indexes `labels`, whose first is the blank."""
+    marks = _clear_ballot_marks(grid, labels, options.items or ())
+    _clear_fillers(table, grid, labels, options.items)
+    # Renumber by frequency, so that the commonest spelling of a name is the one that is kept.
+    times = np.bincount(grid.reshape(-1), minlength=len(labels))
+    used = np.argsort(-times, kind="stable")[: np.count_nonzero(times)]
+
+    def share_a_row(spellings: list[int]) -> bool:
+        return bool((sum((grid == used[at]).any(axis=1) for at in spellings) > np.int8(1)).any())
+
+    item_of = np.full(len(labels), -1, np.int16)
+    item_of[used], items = resolve_items([labels[at] for at in used], options.items, share_a_row)
+    listed = grid > 0
+    if unknown := [at for at in used if at and item_of[at] < 0]:
+        row = int(np.isin(grid, unknown).any(axis=1).argmax())
+        raise ValueError(
+            f"{table.where(row)}: the items differ: the data has the extra "
+            f"{listing([labels[at] for at in unknown])}. If that stands for a blank, give missing="
+        )
+    if merged := [items[at] for at, n in Counter(item_of[used].tolist()).items() if n > 1]:
+        table.notes.append(f"took several spellings as one item: {listing(merged)}")
+    ties = None if joined is None else joined[listed]
+    ranks, repeated = ranks_from_entries(
+        listed.sum(axis=1), item_of[grid[listed]], len(items), ties
+    )
+    marks["with a blank position, which was passed over"] = (listed[:, 1:] > listed[:, :-1]).any(
+        axis=1
+    ) & ~marks.get(_SKIPS, np.False_)
+    return table.draft(ranks, items, None), marks | {REPEATS: repeated}
+
+
+def _clear_ballot_marks(grid: np.ndarray, labels: list[str], items: tuple[str, ...]) -> Marks:
+    """Blank what a cast vote record marks as skipped, and all from an overvote on."""
+    words = ["" if label in items else fold(label) for label in labels]
+    marks: Marks = {}
+    if SKIPPED.intersection(words):
+        skipped = np.array([word in SKIPPED for word in words])[grid]
+        marks[_SKIPS] = skipped.any(axis=1)
+        grid[skipped] = 0
+    if OVERVOTE in words:
+        ended = np.logical_or.accumulate(np.array([w == OVERVOTE for w in words])[grid], axis=1)
+        marks["cut short at an overvote"] = ended[:, -1]
+        grid[ended] = 0
+    return marks
+
+
+def _clear_fillers(
+    table: Table, grid: np.ndarray, labels: list[str], items: tuple[str, ...] | None
+) -> None:
+    """Tell NA, 0 and the like as padding from items of those names, by where they stand."""
+    is_numeric = all(
+        not label or number_in(label) is not None or fold(label) in NOT_AVAILABLE
+        for label in labels
+    )
+    for code, label in enumerate(labels):
+        is_na = fold(label) in NOT_AVAILABLE
+        is_filler = fold(label) in _FILLERS or (number_in(label) or 0) < 0
+        if not (is_na or is_filler) or label in (items or ()):
+            continue
+        cells = grid == code
+        is_repeated = bool((cells.sum(axis=1) > 1).any())
+        is_followed = bool((cells[:, :-1] & ~cells[:, 1:] & (grid[:, 1:] > 0)).any())
+        if is_na and (is_numeric or is_repeated or items is not None):
+            grid[cells] = 0
+        elif items is None and cells.any():
+            is_extra = not is_followed and len(labels) - 1 > grid.shape[1]
+            if is_repeated or is_extra:
+                raise ValueError(
+                    f"{table.where(int(cells.any(axis=1).argmax()))}: {quoted(label)} may be an "
+                    f"item or a blank. Give missing={quoted(label)}, or list the items in items="
+                )
