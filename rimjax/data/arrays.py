@@ -72,7 +72,7 @@ def _draft(ranks: np.ndarray, items: tuple[str, ...], counts: Any, weights: Any)
 
 def _split_columns(x: Any, counts: Any, weights: Any) -> tuple[Any, Any, Any]:
     """Take out the columns that `counts` and `weights` name."""
-    if isinstance(x, str | bytes | Mapping) or not isinstance(x, Iterable):
+    if isinstance(x, str | bytes | Mapping) or not hasattr(x, "__iter__"):
         raise ValueError(
             f"expected an array, a list of rankings or a DataFrame, not {type(x).__name__}"
         )
@@ -158,7 +158,8 @@ def _entries(x: Any) -> tuple[np.ndarray, np.ndarray, list[Any], np.ndarray | No
         if x.ndim == 2 and x.size and x.dtype.kind in "iuf":
             return *_numeric_entries(x), None
     code_of: dict[Any, int] = {}
-    lengths, codes, joined = [], [], []
+    codes: list[int] = []
+    lengths, joined = [], []
     for at, row in enumerate(x.tolist() if hasattr(x, "tolist") else x):
         _check_row(row, at)
         before = len(codes)

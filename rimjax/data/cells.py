@@ -9,8 +9,8 @@ NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "nan", "null", "<na>"})
 SKIPPED = frozenset({"skipped", "undervote"})
 OVERVOTE = "overvote"
 
-_ORDINAL_WORDS = ("first", "second", "third", "fourth", "fifth")
-_ORDINAL_WORDS += ("sixth", "seventh", "eighth", "ninth", "tenth")
+_ORDINAL_WORDS = ["first", "second", "third", "fourth", "fifth"]
+_ORDINAL_WORDS += ["sixth", "seventh", "eighth", "ninth", "tenth"]
 _ORDINAL = rf"\d+ ?(?:st|nd|rd|th)|{'|'.join(_ORDINAL_WORDS)}"
 _PLACE = r"(?:rank(?:ing|ed)?|choice|pref(?:erence)?|place|pos(?:ition)?|pick)"
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:e[-+]?\d+)?", re.IGNORECASE)

@@ -113,8 +113,9 @@ def _is_header(first: Record, body: list[Record], vocabulary: Counter[str]) -> b
         return _numbers_are_names(parts, below)
     for at, cell in enumerate(first):
         column = _parts([record[at] for record in body[:50] if at < len(record)])
-        is_word = any(not _is_number(part) and part not in below for part in _parts([cell]))
-        if is_word and column and all(map(_is_number, column)):
+        words = {part for part in _parts([cell]) if not _is_number(part)}
+        is_over_numbers = words and column and all(map(_is_number, column))
+        if is_over_numbers and (words - below or len(set(column)) > 2 or words == {"rank"}):
             return True
     recurring = sum(vocabulary[part] > 1 for part in parts)
     if recurring and all(position_in(part) for part in parts):

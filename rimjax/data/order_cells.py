@@ -116,9 +116,8 @@ def _read_grid(
     ranks, repeated = ranks_from_entries(
         listed.sum(axis=1), item_of[grid[listed]], len(items), ties
     )
-    marks["with a blank position, which was passed over"] = (listed[:, 1:] > listed[:, :-1]).any(
-        axis=1
-    ) & ~marks.get(_SKIPS, np.False_)
+    has_hole = np.asarray((listed[:, 1:] > listed[:, :-1]).any(axis=1))
+    marks[_SKIPS] = marks.get(_SKIPS, False) | has_hole
     return table.draft(ranks, items, None), marks | {REPEATS: repeated}
 
 

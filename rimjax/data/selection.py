@@ -142,7 +142,10 @@ def _plain_columns(table: Table, free: list[Column], options: Options) -> list[C
             return chosen
         if options.layout == "ranks" or not any(column in shared for column in text):
             return chosen
-    _refuse_strays([one for one in numeric + text if one not in shared] if shared else numeric)
+    strays = [one for one in text if shared and one not in shared]
+    if not table.has_header or options.layout == "orders":  # an item may always have one place
+        strays = [one for one in strays if len(set(one.sample)) > (1 if table.has_header else 2)]
+    _refuse_strays([one for one in numeric if one not in shared] + strays)
     return free
 
 

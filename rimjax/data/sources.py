@@ -96,7 +96,9 @@ def _read_csv(text: str, separator: str, head: list[Record], width: int) -> pd.D
 
 
 def _workbook_table(raw: bytes, sheet: str | None, header: bool | None) -> Table:
-    grid = _sheet_cells(raw, sheet)
+    with warnings.catch_warnings():  # merged ranges are not used, whatever their default
+        warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)
+        grid = _sheet_cells(raw, sheet)
     _check_width(len(grid[0]))
     head = [list(map(name_of, row)) for row in grid[:HEAD_RECORDS]]
     start, has_header = find_start(head, header)
@@ -115,9 +117,7 @@ def _sheet_cells(raw: bytes, sheet: str | None) -> list[list[Any]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # of an option that is not used
-            book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         if sheet is not None and sheet not in book.sheet_names:
             raise ValueError(f"sheet= names {sheet!r}, but there are {listing(book.sheet_names)}")
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]

@@ -44,5 +44,5 @@ def _lengths(lengths: np.ndarray, counts: np.ndarray, n: int) -> str:
         mean = np.average(lengths, weights=counts)
         short = f"{present[0]} to {present[-1]} items in {histogram[:n].sum():,.10g}"
         return f"{short}, all {n} in {histogram[n]:,.10g}, mean {mean:.1f}; unranked items are last"
-    parts = [f"{amount(k, 'item')} in {histogram[k]:,.10g}" for k in np.flatnonzero(histogram)]
+    parts = [f"{amount(int(k), 'item')} in {histogram[k]:,.10g}" for k in np.flatnonzero(histogram)]
     return f"{', '.join(parts)}; unranked items are last"

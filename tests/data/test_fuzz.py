@@ -1,0 +1,39 @@
+"""A damaged file gives valid rankings or a ValueError of ours, and nothing else."""
+
+import random
+import traceback
+
+import pytest
+
+from tests.data.test_preflib import CURRENT, LEGACY
+from tests.data.test_tables import TABLES, as_text
+
+PIECES = [*',;\t\n"{}[]:#>=-. 0129é\0', "NA", "1e999", "9" * 25, "overvote", "rank", "", "\n\n"]
+SAMPLES = {"current.toi": CURRENT, "legacy.toi": LEGACY}
+SAMPLES |= {f"{layout}.csv": as_text(rows) for layout, rows in TABLES.items()}
+ROUNDS = 100
+
+
+def damaged(text, rng):
+    for _ in range(rng.randint(1, 4)):
+        at = rng.randrange(len(text) + 1)
+        text = text[:at] + rng.choice(PIECES) + text[at + rng.choice([0, 1, 1, 5, 40]) :]
+    return text
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_damage_gives_a_result_or_a_clear_error(read_text, name):
+    rng = random.Random(name)
+    layouts = [None] * 4 + ["ranks", "orders", "cell", "long"] * name.endswith(".csv")
+    for _ in range(ROUNDS):
+        text = damaged(SAMPLES[name], rng)
+        try:
+            data = read_text(text, name, unranked="last", layout=rng.choice(layouts))
+        except ValueError as error:
+            origin = traceback.extract_tb(error.__context__.__traceback__)[-1]
+            assert "rimjax/data" in origin.filename.replace("\\", "/"), text
+            assert origin.line.startswith("raise"), text
+        else:
+            n = len(data.items)
+            for row in data.ranks.tolist():
+                assert row == [n if x == n else sum(y < x for y in row) for x in row], text
