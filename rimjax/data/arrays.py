@@ -191,7 +191,8 @@ def _numeric_entries(orders: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[A
     if orders.dtype.kind != "f" and entries.min() >= 0 and entries.max() < 1 << 20:
         present = np.zeros(int(entries.max()) + 1, np.bool_)  # far quicker than sorting
         present[entries] = True
-        codes = (np.cumsum(present, dtype=np.int32) - 1)[entries]
+        check_size(len(orders), int(present.sum()))
+        codes = (np.cumsum(present, dtype=np.int16) - 1)[entries]
         return lengths, codes, np.flatnonzero(present).tolist()
     labels, codes = np.unique(entries, return_inverse=True)
     return lengths, codes, labels.tolist()

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
 
 NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "nan", "null", "<na>"})
 SKIPPED = frozenset({"skipped", "undervote"})
 OVERVOTE = "overvote"
 
+_REMEMBERED = 8192  # cells; the same few recur in every column
 _ORDINAL_WORDS = ["first", "second", "third", "fourth", "fifth"]
 _ORDINAL_WORDS += ["sixth", "seventh", "eighth", "ninth", "tenth"]
 _ORDINAL = rf"\d+ ?(?:st|nd|rd|th)|{'|'.join(_ORDINAL_WORDS)}"
@@ -27,16 +29,24 @@ _ID = re.compile(
 _WEIGHT = re.compile(r"(.*[\W_])?(weights?|wt|wgt|counts?|freq|frequency|votes|voters)_*|n")
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def fold(text: str) -> str:
     """Text without its letter case and stray spaces, for comparisons."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return tidy(text).casefold()
 
 
+def tidy(text: str) -> str:
+    """Text without stray spaces, and with one encoding of each accent, digit and letter."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+@lru_cache(maxsize=_REMEMBERED)
 def number_in(text: str) -> float | None:
     """The value of a plain number, whose decimal mark may be a comma."""
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def rank_in(text: str) -> float | None:
     """The value of a cell such as `2`, `2.0`, `2nd` or `2nd choice`."""
     number = number_in(text)
@@ -92,6 +102,6 @@ def unescape(cell: str) -> str:
 def _is_special(name: str) -> bool:
     return (
         name.startswith(("=", "+", "-", "@"))
-        or fold(name) in NOT_AVAILABLE | SKIPPED | {OVERVOTE}
+        or fold(name).rstrip(".") in NOT_AVAILABLE | SKIPPED | {OVERVOTE}
         or bool(re.fullmatch(r"\d+[.,]0*", name))
     )

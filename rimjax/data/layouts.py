@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -92,22 +93,26 @@ def _set_amounts(
 def _amount_labels(table: Table, column: Column, option: str) -> np.ndarray:
     """The number in each label, or NaN for a blank."""
     labels = [re.sub(r"(?<=\d)[\s'](?=\d{3})", "", label) for label in column.labels]
-    dotted = [bool(re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", label)) for label in labels]
-    is_continental = option == "counts" and table.separator == ";"
-    if is_continental and any(dotted) and dotted == ["." in label for label in labels]:
-        fault = "may have a decimal point or a thousands separator: write it without a point"
-        raise table.cell_error(column, dotted, fault)
-    with_comma = ["," in label for label in labels]
-    grouped = [bool(re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", label)) for label in labels]
-    if any(with_comma) and grouped == with_comma:
+    fault = "may have a decimal {0} or a thousands separator: write it without a {0}"
+    if option == "counts" and (points := _in_threes(labels, ".")):
+        is_padded = not all(points) and any(x.endswith("0") for x in compress(labels, points))
+        if is_padded or table.separator == ";":
+            raise table.cell_error(column, points, fault.format("point"))
+    if commas := _in_threes(labels, ","):
         if option == "weights" and not any("." in label for label in labels):
-            fault = "may have a decimal comma or a thousands separator: write it without a comma"
-            raise table.cell_error(column, grouped, fault)
+            raise table.cell_error(column, commas, fault.format("comma"))
         labels = [label.replace(",", "") for label in labels]
     numbers = [number_in(re.sub(r"^(?=\.\d)", "0", label)) for label in labels]
     if any(bad := [bool(label) and one is None for label, one in zip(labels, numbers)]):
         raise table.cell_error(column, bad, f"is not a number, which {option}= needs")
     return np.array(numbers, dtype=np.float64)
+
+
+def _in_threes(labels: list[str], mark: str) -> list[bool]:
+    """Which labels have the mark, if it always parts the digits in threes; otherwise nothing."""
+    marked = [mark in label for label in labels]
+    grouped = re.compile(rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+((?![{mark}])[.,]\d+)?")
+    return marked if any(marked) and all(map(grouped.fullmatch, compress(labels, marked))) else []
 
 
 def _one_per_voter(values: np.ndarray, voter: np.ndarray, table: Table, option: str) -> np.ndarray:

@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rimjax.data.cells import NOT_AVAILABLE, OVERVOTE, SKIPPED, fold, number_in, unescape
+from rimjax.data.cells import NOT_AVAILABLE, OVERVOTE, SKIPPED, fold, number_in, tidy, unescape
 from rimjax.data.draft import REPEATS, Draft
 from rimjax.data.items import check_size, listing, quoted, sorted_names
-from rimjax.data.places import ranks_from_entries
-from rimjax.data.table import Column, Options, Table
+from rimjax.data.places import ranks_from_entries, row_blocks
+from rimjax.data.table import Column, Options, Table, look_up
 
 _FILLERS = frozenset({"-", "--", "\u2013", "\u2014", ".", "?", "none", "blank", "0", "99", "999"})
 
@@ -56,11 +56,9 @@ def read_orders(table: Table, columns: list[Column], options: Options) -> tuple[
                 column, repeats, "repeats the header. If there is no header, give header=False"
             )
     code_of = {"": 0}
-    grid = np.empty((len(columns), len(columns[0].codes)), np.int32)
-    for column, out in zip(columns, grid):
-        codes = [code_of.setdefault(label, len(code_of)) for label in column.labels]
-        np.take(np.array(codes, np.int32), column.codes, out=out, mode="clip")
-    return _read_grid(table, np.ascontiguousarray(grid.T), list(code_of), None, options)
+    codes = [[code_of.setdefault(label, len(code_of)) for label in one.labels] for one in columns]
+    grid = look_up(columns, codes, np.min_scalar_type(len(code_of)))
+    return _read_grid(table, grid, list(code_of), None, options)
 
 
 def read_cell(table: Table, columns: list[Column], options: Options) -> tuple[Draft, Marks]:
@@ -94,16 +92,40 @@ def _read_grid(
     """`grid[row, position]` indexes `labels`, whose first is the blank."""
     marks = _clear_ballot_marks(grid, labels, options.items or ())
     _clear_fillers(table, grid, labels, options.items)
-    # Renumber by frequency, so that the commonest spelling of a name is the one that is kept.
-    times = np.bincount(grid.reshape(-1), minlength=len(labels))
+    item_of, items = _grid_items(table, grid, labels, options.items)
+    if grid.all():
+        lengths, listed = np.full(len(grid), grid.shape[1]), grid.reshape(-1)
+        ties = None if joined is None else joined.reshape(-1)
+    else:
+        filled = grid > 0
+        lengths, listed = filled.sum(axis=1), grid[filled]
+        ties = None if joined is None else joined[filled]
+        has_hole = np.asarray((filled[:, 1:] > filled[:, :-1]).any(axis=1))
+        marks[_SKIPS] = marks.get(_SKIPS, False) | has_hole
+    ranks, repeated = ranks_from_entries(lengths, item_of[listed], len(items), ties)
+    return table.draft(ranks, items, None), marks | {REPEATS: repeated}
+
+
+def _grid_items(
+    table: Table, grid: np.ndarray, labels: list[str], items: tuple[str, ...] | None
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The item of each label that the grid uses, and the items."""
+    times = np.zeros(len(labels), np.intp)
+    for block in row_blocks(*grid.shape):
+        times += np.bincount(grid[block].reshape(-1), minlength=len(labels))
+    # In order of frequency, so that the commonest spelling of a name is the one that is kept.
     used = np.argsort(-times, kind="stable")[: np.count_nonzero(times)]
 
     def share_a_row(spellings: list[int]) -> bool:
-        return bool((sum((grid == used[at]).any(axis=1) for at in spellings) > np.int8(1)).any())
+        if len({tidy(labels[used[at]]) for at in spellings}) == 1:
+            return False
+        return bool(np.max(sum((grid == used[at]).any(axis=1) for at in spellings)) > 1)
+
+    if items is None:
+        _refuse_stray_text(table, grid, labels, times)
 
     item_of = np.full(len(labels), -1, np.int16)
-    item_of[used], items = resolve_items([labels[at] for at in used], options.items, share_a_row)
-    listed = grid > 0
+    item_of[used], items = resolve_items([labels[at] for at in used], items, share_a_row)
     if unknown := [at for at in used if at and item_of[at] < 0]:
         row = int(np.isin(grid, unknown).any(axis=1).argmax())
         raise ValueError(
@@ -112,18 +134,29 @@ def _read_grid(
         )
     if merged := [items[at] for at, n in Counter(item_of[used].tolist()).items() if n > 1]:
         table.notes.append(f"took several spellings as one item: {listing(merged)}")
-    ties = None if joined is None else joined[listed]
-    ranks, repeated = ranks_from_entries(
-        listed.sum(axis=1), item_of[grid[listed]], len(items), ties
+    return item_of, items
+
+
+def _refuse_stray_text(
+    table: Table, grid: np.ndarray, labels: list[str], times: np.ndarray
+) -> None:
+    """Among numbered items, a rare cell of text is a slip and not one more item."""
+    text = [at for at, label in enumerate(labels) if label and number_in(label) is None]
+    if 0 < times[text].sum() < min(times[1:].sum() / 10, len(grid) / 4):
+        row, position = np.argwhere(np.isin(grid, text))[0]
+        raise _doubt(table, int(row), labels[grid[row, position]])
+
+
+def _doubt(table: Table, row: int, label: str) -> ValueError:
+    return ValueError(
+        f"{table.where(row)}: {quoted(label)} may be an item or a blank. "
+        f"Give missing={quoted(label)}, or list the items in items="
     )
-    has_hole = np.asarray((listed[:, 1:] > listed[:, :-1]).any(axis=1))
-    marks[_SKIPS] = marks.get(_SKIPS, False) | has_hole
-    return table.draft(ranks, items, None), marks | {REPEATS: repeated}
 
 
 def _clear_ballot_marks(grid: np.ndarray, labels: list[str], items: tuple[str, ...]) -> Marks:
     """Blank what a cast vote record marks as skipped, and all from an overvote on."""
-    words = ["" if label in items else fold(label) for label in labels]
+    words = ["" if label in items else fold(label).rstrip(".") for label in labels]
     marks: Marks = {}
     if SKIPPED.intersection(words):
         skipped = np.array([word in SKIPPED for word in words])[grid]
@@ -146,7 +179,9 @@ def _clear_fillers(
     )
     for code, label in enumerate(labels):
         is_na = fold(label) in NOT_AVAILABLE
-        is_filler = fold(label) in _FILLERS or (number_in(label) or 0) < 0
+        is_filler = (
+            fold(label) in _FILLERS or label.startswith("```") or (number_in(label) or 0) < 0
+        )
         if not (is_na or is_filler) or label in (items or ()):
             continue
         cells = grid == code
@@ -157,7 +192,4 @@ def _clear_fillers(
         elif items is None and cells.any():
             is_extra = not is_followed and len(labels) - 1 > grid.shape[1]
             if is_repeated or is_extra:
-                raise ValueError(
-                    f"{table.where(int(cells.any(axis=1).argmax()))}: {quoted(label)} may be an "
-                    f"item or a blank. Give missing={quoted(label)}, or list the items in items="
-                )
+                raise _doubt(table, int(cells.any(axis=1).argmax()), label)

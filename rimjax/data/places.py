@@ -14,8 +14,8 @@ from rimjax.data.items import check_size
 
 
 def row_blocks(rows: int, n: int) -> Iterator[slice]:
-    """Slices of about a million cells, which keep temporary arrays small."""
-    step = max(1, (1 << 20) // max(n, 1))
+    """Slices of so few cells that their temporary arrays stay in the cache."""
+    step = max(1, (1 << 17) // max(n, 1))
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
@@ -92,13 +92,14 @@ def _fill(
     ranks: np.ndarray, lengths: np.ndarray, item: np.ndarray, joined: np.ndarray | None
 ) -> np.ndarray:
     rows, n = ranks.shape
-    cell = np.repeat(np.arange(rows) * n, lengths) + item
-    entry = np.arange(len(item))
+    cell = np.repeat(np.arange(rows) * n, lengths)
+    cell += item
+    place = np.arange(len(item), dtype=np.int32)
     if joined is not None:
-        entry = np.maximum.accumulate(np.where(joined, 0, entry))
-    place = entry - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    ranks.reshape(-1)[cell] = np.minimum(place, n - 1)
-    if np.count_nonzero(ranks < n) == len(item):
+        place = np.maximum.accumulate(np.where(joined, 0, place))
+    place -= np.repeat((np.cumsum(lengths) - lengths).astype(np.int32), lengths)
+    ranks.reshape(-1)[cell] = place.astype(np.int16)  # right unless an item is repeated
+    if lengths.max() <= n and np.count_nonzero(ranks < n) == len(item):
         return np.zeros(rows, np.bool_)
     first = np.full(rows * n, np.nan)
     np.fmin.at(first, cell, place.astype(np.float64))
@@ -120,7 +121,7 @@ def tied_rows(ranks: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Which rows tie two of the items that they rank: a tie lowers the sum of the ranks."""
     n = ranks.shape[1]
     untied_sum = lengths * (lengths - 1) // 2 + (n - lengths) * n
-    return np.einsum("ij->i", ranks, dtype=np.int32) < untied_sum
+    return np.einsum("ij->i", ranks, dtype=np.int16 if n * n < 1 << 15 else np.int32) < untied_sum
 
 
 def open_rows(ranks: np.ndarray) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -17,7 +19,7 @@ from rimjax.data.selection import (
     is_written,
     stray_error,
 )
-from rimjax.data.table import Column, Options, Table
+from rimjax.data.table import Column, Options, Table, look_up
 
 _ADVICE = (
     "If it stands for a blank, give missing=; if the column is not a part of the ranking, give "
@@ -30,19 +32,21 @@ def read_ranks(table: Table, columns: list[Column], options: Options) -> tuple[D
     n = len(columns)
     check_size(len(columns[0].codes), n)
     suspects = bookkeeping_columns(columns) if options.columns is None else []
-    values = np.empty((n, len(columns[0].codes)), np.float32)
-    for column, out in zip(columns, values):
+    meanings = []
+    for column in columns:
         try:
-            np.take(_rank_labels(table, column, n), column.codes, out=out, mode="clip")
+            meanings.append(_rank_labels(table, column, n))
         except ValueError:
             if column in suspects:
                 raise stray_error([column]) from None
             raise
-    ranks = ranks_from_values(values.T)
+    are_whole = all((meaning % 1 == 0).all() for meaning in meanings)  # and so quicker to rank
+    values = look_up(columns, meanings, np.min_scalar_type(n) if are_whole else np.float32)
+    ranks = ranks_from_values(values)
     # "Weight" may well be an item, and it is one if every row then ranks all items.
     if suspects and (not all(column.header for column in suspects) or _has_flaws(ranks)):
         raise stray_error(suspects)
-    return table.draft(ranks, _column_items(table, columns, options), None), values.T
+    return table.draft(ranks, _column_items(table, columns, options), None), values
 
 
 def _has_flaws(ranks: np.ndarray) -> bool:
@@ -77,7 +81,9 @@ def _column_items(table: Table, columns: list[Column], options: Options) -> tupl
 
 def _distinct_parts(wordings: list[str]) -> list[str]:
     """Each "question - item" without the leading and trailing parts that all share."""
-    parts = [[part.strip() for part in wording.split(" - ")] for wording in wordings]
+    parts = [
+        [part.strip() for part in re.split(r"\s[-\u2013\u2014]\s", wording)] for wording in wordings
+    ]
     for _ in range(2):
         while all(len(one) > 1 and one[0] == parts[0][0] for one in parts):
             parts = [one[1:] for one in parts]

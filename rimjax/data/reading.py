@@ -100,7 +100,7 @@ def _draft(
     from rimjax.data.table import Options
 
     options = Options(items=items, unranked=unranked, **meaning)
-    return draft_from_table(load_table(content, form), options)
+    return draft_from_table(load_table(content, form, options), options)
 
 
 def _content(path: str | os.PathLike[str], encoding: str | None) -> str | bytes:

@@ -149,11 +149,11 @@ def _plain_columns(table: Table, free: list[Column], options: Options) -> list[C
     return free
 
 
-def _sharing_cells(columns: list[Column]) -> list[Column]:
+def _sharing_cells(columns: list[Column]) -> set[Column]:
     """The columns that have a value in common with another, as the columns of orders do."""
     cells = [{fold(cell) for cell in set(column.sample)} for column in columns]
     times = Counter(cell for values in cells for cell in values)
-    return [one for one, values in zip(columns, cells) if any(times[cell] > 1 for cell in values)]
+    return {one for one, values in zip(columns, cells) if any(times[cell] > 1 for cell in values)}
 
 
 def _refuse_strays(strays: list[Column]) -> None:
@@ -162,8 +162,9 @@ def _refuse_strays(strays: list[Column]) -> None:
 
 
 def stray_error(strays: list[Column]) -> ValueError:
+    named = _headers(strays) if strays[0].header else "a column with no header"
     return ValueError(
-        f"{_headers(strays)} may not belong to the ranking. Name the ranking's columns with "
+        f"{named} may not belong to the ranking. Name the ranking's columns with "
         f"columns=, repeats with counts= or sampling weights with weights=; or, {LONG_HINT}"
     )
 

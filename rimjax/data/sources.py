@@ -7,20 +7,26 @@ import warnings
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rimjax.data.arrays import has_default_columns
 from rimjax.data.draft import array_row, refuse_options
 from rimjax.data.heading import HEAD_RECORDS, Record, find_separator, find_start, records
 from rimjax.data.items import MAX_ITEMS, check_size, listing, name_of, quoted
-from rimjax.data.table import Table
+from rimjax.data.table import Options, Table
 
 
-def load_table(content: str | bytes | pd.DataFrame, form: dict[str, Any]) -> Table:
+def load_table(
+    content: str | bytes | pd.DataFrame, form: dict[str, Any], options: Options
+) -> Table:
     """`form` holds those of `read`'s options that say how the table is stored."""
     if isinstance(content, str):
         refuse_options("a text file", sheet=form["sheet"])
-        return _text_table(content, form["separator"], form["header"])
+        table = _text_table(content, form["separator"], form["header"])
+        if form["separator"] is None and _split_a_list(table, options):
+            return _text_table(content, "\t", form["header"])
+        return table
     if isinstance(content, bytes):
         refuse_options("a workbook", separator=form["separator"])
         return _workbook_table(content, form["sheet"], form["header"])
@@ -28,6 +34,14 @@ def load_table(content: str | bytes | pd.DataFrame, form: dict[str, Any]) -> Tab
     headers = None if has_default_columns(content) else list(map(name_of, content.columns))
     categories = content.select_dtypes("category").columns
     return Table.of(headers, content.astype(dict.fromkeys(categories, object)), array_row)
+
+
+def _split_a_list(table: Table, options: Options) -> bool:
+    """Whether the options say that lines like `Pear;Apple;Fig` are each one cell."""
+    if table.has_header or any(column.has_lists for column in table.columns):
+        return False
+    names = np.ravel([] if options.columns is None else options.columns)
+    return options.layout == "cell" or (len(names) == 1 and table.find(names[0]) is None)
 
 
 def _text_table(text: str, separator: str | None, header: bool | None) -> Table:
@@ -85,14 +99,16 @@ def _read_csv(text: str, separator: str, head: list[Record], width: int) -> pd.D
     """Cells as text. Categories are quick to parse, except for ids and times, which all differ."""
     distinct = [len({record[at] for record in head if at < len(record)}) for at in range(width)]
     dtypes = {str(at): object if distinct[at] > 500 else "category" for at in range(width)}
+    # A row of blanks keeps pandas from taking categories such as 007 for numbers.
+    top = "".join(separator.join(row) + "\n" for row in (dtypes, ['" "'] * width))
     return pd.read_csv(
-        io.BytesIO(f"{separator.join(dtypes)}\n{text}".encode()),
+        io.BytesIO(top.encode() + text.encode()),
         sep=separator,
         dtype=dtypes,
         na_filter=False,
         skipinitialspace=True,
         index_col=False,
-    )
+    ).iloc[1:]
 
 
 def _workbook_table(raw: bytes, sheet: str | None, header: bool | None) -> Table:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, DTypeLike
 
 from rimjax.data.cells import NOT_AVAILABLE, fold, number_in, rank_in, split_brackets, stem_of
 from rimjax.data.draft import Draft, Locator
@@ -34,7 +35,7 @@ class Options:
 
 @dataclass(eq=False)
 class Column:
-    """The cell in row r is `labels[codes[r]]`. Every label occurs, and a blank is ""."""
+    """The cell in row r is `labels[codes[r]]`. A blank is "", and every other label occurs."""
 
     header: str
     codes: np.ndarray
@@ -48,9 +49,10 @@ class Column:
         else:
             codes, values = pd.factorize(cells)
         labels = [name_of(value).strip() for value in values.tolist()]
-        if codes.min(initial=0) < 0:
+        has_nulls = codes.min(initial=0) < 0
+        if has_nulls:
             labels.append("")  # which the code -1 picks
-        if len(set(labels)) < len(labels) or "" in labels:
+        if len(set(labels)) < len(labels) or has_nulls:
             merged, distinct = pd.factorize(np.array(labels, dtype=object))
             codes, labels = merged.astype(codes.dtype)[codes], distinct.tolist()
         return cls(header.strip(), codes, labels, wording)
@@ -107,6 +109,18 @@ class Column:
         return (split_brackets(self.header) or ("", self.header))[1]
 
 
+def _squeezed(header: str) -> str:
+    return re.sub("[ _]", "", fold(header))
+
+
+def look_up(columns: list[Column], meanings: Sequence[ArrayLike], dtype: DTypeLike) -> np.ndarray:
+    """The `[rows, columns]` array of what each cell's label means."""
+    cells = np.empty((len(columns), len(columns[0].codes)), dtype)
+    for column, meaning, out in zip(columns, meanings, cells):
+        np.take(np.asarray(meaning).astype(dtype), column.codes, out=out, mode="wrap")
+    return np.ascontiguousarray(cells.T)
+
+
 def _key(text: str) -> str | float:
     number = number_in(text)
     return fold(text) if number is None else number
@@ -148,7 +162,9 @@ class Table:
         """The column with this header: exactly, or else but for letter case and spaces."""
         name = name_of(header)
         found = [column for column in self.columns if column.header == name]
-        found = found or [column for column in self.columns if fold(column.header) == fold(name)]
+        found = found or [
+            column for column in self.columns if _squeezed(column.header) == _squeezed(name)
+        ]
         if len(found) > 1:
             raise ValueError(f"{amount(len(found), 'column')} have the header {quoted(name)}")
         return found[0] if found else None

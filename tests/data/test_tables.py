@@ -109,6 +109,7 @@ def test_frames_and_fixed_items(layout):
         ("a,b,c\n0,0,1", "missing=0", {"missing": 0}, [3, 3, 0]),
         ("rank1,rank2,rank3\n2,0,0\n1,2,3", "missing=", {"missing": 0}, [3, 0, 3]),
         ("rank1,rank2\nb,NA\na,b", "missing=", {"missing": "NA"}, [2, 0]),
+        ("rank1,rank2\n2,#REF!" + "\n1,2" * 9, "#REF!", {"missing": "#REF!"}, [2, 0]),
         ("a,b,c\n3,,1", 'in 1 ranking.*gaps="close"', {"gaps": "close"}, [1, 3, 0]),
         ("p [a],p [b],q [a],q [b]\n1,2,2,1", '"p", "q"', {"columns": "q"}, [1, 0]),
         ("x,y,z\nno,no,yes\nyes,no,no", "answers", {"layout": "orders"}, [0, 1]),
@@ -134,12 +135,22 @@ def test_a_doubt_names_the_option_that_settles_it(read_text, text, message, opti
         ("Best\nb > a = c", {}, [1, 0, 1]),
         ("a:b\n2:1", {"separator": ":"}, [1, 0]),
         ("rank1,rank2,rank3\nNA,007,EU\nEU,NA,007", {}, [1, 2, 0]),
+        ("rank1,rank2,rank3\nb c,b\xa0c,a", {}, [1, 0]),
+        ("Q\nb;c;a;\nc;a;b;", {}, [2, 0, 1]),
+        ("Q\nb;c;a;\nc;a;b;", {"columns": "Q"}, [2, 0, 1]),
+        ("Q\nb;c;a;\nc;a;b;", {"layout": "cell"}, [2, 0, 1]),
+        ("b,c,a\nb,a,c", {}, [2, 0, 1]),
         ("rank1,rank2\na,A", {}, [1, 0]),
         ("b\n" + "b,a\n" * 2000 + "b,c,a", {"unranked": "last"}, [3, 0, 3]),
     ],
 )
 def test_tables_that_leave_no_doubt(read_text, text, options, ranks):
     assert read_text(text, **options).ranks[0].tolist() == ranks
+
+
+def test_names_that_are_all_digits_stay_text(read_text):
+    rows = "\n007,1.50\n1.50,007" * 300_000  # pandas parses a long file in chunks
+    assert read_text("rank1,rank2" + rows).items == ("1.50", "007")
 
 
 def test_cast_vote_records(read_text):
@@ -189,6 +200,7 @@ def test_sheets(read_text):
         ("a,b,n\n1,2,1\n2,1,", {"counts": "n"}, "line 3: counts"),
         ("a;b;w\n1;2;1,234", {"weights": "w"}, "decimal comma"),
         ("a;b;n\n1;2;1.234", {"counts": "n"}, "thousands separator"),
+        ("a,b,n\n1,2,1.200\n2,1,3", {"counts": "n"}, "thousands separator"),
         ("voter,item,rank\n1,a,1\n1,b,2\n1,a,2", {}, "line 4.*twice"),
         ("voter,item,rank,w\n1,a,1,1\n1,b,2,2", {"weights": "w"}, "line 3.*differ"),
         ("v,i,r\n1,a,1", {"layout": "long"}, "columns="),
