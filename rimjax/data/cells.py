@@ -53,6 +53,14 @@ def rank_in(text: str) -> float | None:
     return _place(_PLACE_CELL.fullmatch(fold(text))) if number is None else number
 
 
+def plain_digits(text: str) -> str | None:
+    """A whole number as digits alone, so that `3.0` is `3`. Leading zeros are kept."""
+    if text.isdecimal():
+        return text
+    number = number_in(text)
+    return str(int(number)) if number is not None and number.is_integer() else None
+
+
 def position_in(header: str) -> float | None:
     """The place that a header such as `Rank_2` or `2nd choice` stands for."""
     return _place(_POSITION.fullmatch(fold(header)))
@@ -103,5 +111,5 @@ def _is_special(name: str) -> bool:
     return (
         name.startswith(("=", "+", "-", "@"))
         or fold(name).rstrip(".") in NOT_AVAILABLE | SKIPPED | {OVERVOTE}
-        or bool(re.fullmatch(r"\d+[.,]0*", name))
+        or plain_digits(name) not in (None, name)
     )

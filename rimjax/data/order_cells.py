@@ -8,7 +8,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rimjax.data.cells import NOT_AVAILABLE, OVERVOTE, SKIPPED, fold, number_in, tidy, unescape
+from rimjax.data.cells import (
+    NOT_AVAILABLE,
+    OVERVOTE,
+    SKIPPED,
+    fold,
+    number_in,
+    plain_digits,
+    tidy,
+    unescape,
+)
 from rimjax.data.draft import REPEATS, Draft
 from rimjax.data.items import check_size, listing, quoted, sorted_names
 from rimjax.data.places import ranks_from_entries, row_blocks
@@ -31,8 +40,8 @@ def resolve_items(
     Labels that differ only in letter case or spaces are one item, unless `are_distinct` says
     otherwise of their positions in `labels`. The earliest gives the name.
     """
-    if all(re.fullmatch(r"(\d+([.,]0*)?)?", label) for label in labels):
-        labels = [re.sub(r"[.,]0*$", "", label) for label in labels]
+    if all(not label or plain_digits(label) for label in labels):
+        labels = [plain_digits(label) or "" for label in labels]
     names = [unescape(label) for label in labels]
     if items is None:
         spellings: dict[str, list[int]] = {}

@@ -40,7 +40,9 @@ def read_ranks(table: Table, columns: list[Column], options: Options) -> tuple[D
             if column in suspects:
                 raise stray_error([column]) from None
             raise
-    are_whole = all((meaning % 1 == 0).all() for meaning in meanings)  # and so quicker to rank
+    # Small integers are quicker to rank. A blank label may be one that no cell has.
+    are_whole = all(column.has_only(meaning % 1 == 0) for column, meaning in zip(columns, meanings))
+    meanings = [np.nan_to_num(meaning) for meaning in meanings] if are_whole else meanings
     values = look_up(columns, meanings, np.min_scalar_type(n) if are_whole else np.float32)
     ranks = ranks_from_values(values)
     # "Weight" may well be an item, and it is one if every row then ranks all items.

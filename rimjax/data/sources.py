@@ -106,7 +106,7 @@ def _read_csv(text: str, separator: str, head: list[Record], width: int) -> pd.D
         sep=separator,
         dtype=dtypes,
         na_filter=False,
-        skipinitialspace=True,
+        skipinitialspace=separator == " " or ('"' in text and ' "' in text),  # it is slow
         index_col=False,
     ).iloc[1:]
 

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from rimjax.data.cells import NOT_AVAILABLE, fold, number_in, rank_in, split_brackets, stem_of
 from rimjax.data.draft import Draft, Locator
 from rimjax.data.items import amount, listing, name_of, quoted
+from rimjax.data.places import row_blocks
 
 _SAMPLED_ROWS = 2000
 
@@ -64,6 +65,10 @@ class Column:
         values = [missing] if isinstance(missing, str) or np.ndim(missing) == 0 else missing
         blanks = {_key(name_of(value).strip()) for value in values}
         return replace(self, labels=["" if _key(one) in blanks else one for one in self.labels])
+
+    def has_only(self, marked: np.ndarray) -> bool:
+        """Whether every cell has a marked label."""
+        return not any((self.codes == code).any() for code in np.flatnonzero(~marked).tolist())
 
     def first_row(self, marked: Sequence[bool] | np.ndarray) -> tuple[int, str]:
         """The first row whose label is marked, and that label."""
@@ -115,10 +120,12 @@ def _squeezed(header: str) -> str:
 
 def look_up(columns: list[Column], meanings: Sequence[ArrayLike], dtype: DTypeLike) -> np.ndarray:
     """The `[rows, columns]` array of what each cell's label means."""
-    cells = np.empty((len(columns), len(columns[0].codes)), dtype)
-    for column, meaning, out in zip(columns, meanings, cells):
-        np.take(np.asarray(meaning).astype(dtype), column.codes, out=out, mode="wrap")
-    return np.ascontiguousarray(cells.T)
+    cells = np.empty((len(columns[0].codes), len(columns)), dtype)
+    typed = [np.asarray(meaning).astype(dtype) for meaning in meanings]
+    for block in row_blocks(len(cells), min(len(columns), 8)):
+        for at, column in enumerate(columns):
+            cells[block, at] = typed[at].take(column.codes[block])
+    return cells
 
 
 def _key(text: str) -> str | float:

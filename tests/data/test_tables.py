@@ -128,7 +128,7 @@ def test_a_doubt_names_the_option_that_settles_it(read_text, text, message, opti
     ("text", "options", "ranks"),
     [
         ("a,b,c\n1,2,0\n0,1,2", {}, [1, 2, 0]),
-        ("Rank_3,Rank_1,Rank_2\n1,2,3.0", {}, [2, 0, 1]),
+        ("Rank_3,Rank_1,Rank_2\n1,2,3.0\n1E+00,2,3", {}, [2, 0, 1]),
         ("Price,Weight,Size\n2,3,1", {}, [1, 2, 0]),
         ("name,a,b,c\nAnn,2,3,1", {}, [1, 2, 0]),
         ("a,b,c\n2.5,2.5,1", {"layout": "ranks"}, [1, 1, 0]),
@@ -139,6 +139,7 @@ def test_a_doubt_names_the_option_that_settles_it(read_text, text, message, opti
         ("Q\nb;c;a;\nc;a;b;", {}, [2, 0, 1]),
         ("Q\nb;c;a;\nc;a;b;", {"columns": "Q"}, [2, 0, 1]),
         ("Q\nb;c;a;\nc;a;b;", {"layout": "cell"}, [2, 0, 1]),
+        ('rank1, rank2\n"b, x", "a, y"', {}, [1, 0]),
         ("b,c,a\nb,a,c", {}, [2, 0, 1]),
         ("rank1,rank2\na,A", {}, [1, 0]),
         ("b\n" + "b,a\n" * 2000 + "b,c,a", {"unranked": "last"}, [3, 0, 3]),
