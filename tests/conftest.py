@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -15,3 +17,26 @@ def public_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("RIMJAX_DATA does not name a folder of public ranking data")
     return Path(folder)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=["float32", "float64"])
+def dtype(request):
+    """Runs a test in each precision, with implicit rank promotion forbidden."""
+    with jax.enable_x64(request.param == "float64"), jax.numpy_rank_promotion("raise"):
+        yield np.dtype(request.param)
+
+
+@pytest.fixture
+def tolerance(dtype):
+    return {"rtol": 3e-5, "atol": 3e-5} if dtype == np.float32 else {"rtol": 1e-11, "atol": 1e-11}
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64(True):
+        yield

@@ -1,0 +1,83 @@
+"""Time limits, progress and threads for long work, which runs as many short kernel calls."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
+
+import numba
+
+T = TypeVar("T")
+
+_QUIET_SECONDS = 1.0
+
+
+class OutOfTime(Exception):
+    """Unwinds a search to the place that holds its best result."""
+
+
+class Clock:
+    """A deadline, a progress bar for work that lasts, and a pool of threads."""
+
+    def __init__(self, time_limit: float | None = None) -> None:
+        if time_limit is not None and not time_limit > 0:
+            raise ValueError(f"time_limit must be a positive number of seconds, not {time_limit}")
+        self.started = time.monotonic()
+        self.deadline = self.started + (math.inf if time_limit is None else time_limit)
+        self.threads: int = numba.config.NUMBA_NUM_THREADS
+        self._pool: ThreadPoolExecutor | None = None
+        self._bar: Any = None
+        self._parent: Clock | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.deadline = -math.inf  # stops the work of child clocks
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+        if self._bar:
+            self._bar.stop()
+
+    def child(self) -> Clock:
+        """A silent clock with this deadline, for work that already runs in one of the threads."""
+        child = Clock()
+        child.threads, child._parent = 1, self
+        return child
+
+    @property
+    def remaining(self) -> float:
+        return self._parent.remaining if self._parent else self.deadline - time.monotonic()
+
+    def check(self, task: str, done: float) -> None:
+        """Report that the share `done` of `task` is done, and raise `OutOfTime` when it is up."""
+        if self.remaining <= 0:
+            raise OutOfTime
+        if not self._parent and time.monotonic() - self.started > _QUIET_SECONDS:
+            self._show(task, done)
+
+    def map(self, function: Callable[[Any], T], jobs: Iterable[Any]) -> Iterable[T]:
+        """Results in order. Kernels release the GIL, so threads run them side by side."""
+        jobs = list(jobs)
+        if self.threads == 1 or len(jobs) == 1:
+            return map(function, jobs)
+        self._pool = self._pool or ThreadPoolExecutor(self.threads)
+        return self._pool.map(function, jobs)
+
+    def _show(self, task: str, done: float) -> None:
+        if self._bar is None and sys.stderr and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+            columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+            self._bar = Progress(
+                *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+            )
+            self._bar.add_task(task, total=1)
+            self._bar.start()
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], description=task, completed=min(done, 0.999))

@@ -1,0 +1,58 @@
+"""Turning what callers pass into arrays, with errors that name the argument."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rimjax.model.pytree import is_traced
+
+
+def as_array(values: Any, name: str) -> Any:
+    """JAX arrays as they are, and anything else in NumPy, which keeps float64."""
+    if isinstance(values, jax.Array):
+        return values
+    array = jnp.asarray(values) if is_traced(values) else np.asarray(values)
+    if array.dtype.kind in "OUSc":
+        hint = "; pass its .ranks" if hasattr(values, "ranks") else ""
+        raise TypeError(f"{name} must be an array of numbers, not {type(values).__name__}{hint}")
+    return array
+
+
+def as_floats(values: Any, name: str) -> Any:
+    array = as_array(values, name)
+    if not jnp.issubdtype(array.dtype, jnp.floating):
+        return array.astype(float)
+    return array.astype(np.float32) if array.dtype.itemsize < 4 else array
+
+
+def as_ranks(ranks: Any, num_items: int) -> Any:
+    array = as_array(ranks, "ranks")
+    if array.shape[-1:] != (num_items,):
+        raise ValueError(f"ranks of shape {array.shape} do not suit a tree of {num_items} items")
+    return array
+
+
+def check_batches(**shapes: tuple[int, ...]) -> None:
+    try:
+        np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        listed = " and ".join(f"{name} {shape}" for name, shape in shapes.items())
+        raise ValueError(f"batch shapes do not broadcast: {listed}") from None
+
+
+def check_weights(weights: Any) -> None:
+    if is_traced(weights):
+        return
+    weights = np.asarray(weights)
+    bad = ~((weights >= 0) & (weights < np.inf))
+    if bad.any():
+        place = tuple(np.argwhere(bad)[0])
+        raise ValueError(
+            f"weights must be finite and not negative, but row {place[-1]} has {weights[place]}"
+        )
+    if not weights.any(axis=-1).all():
+        raise ValueError("no rankings: every weight is zero")

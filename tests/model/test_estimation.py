@@ -1,0 +1,116 @@
+import os
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.test_util import check_grads
+from numpy.testing import assert_allclose
+
+import rimjax as rj
+from tests import oracles
+
+NESTED = (((3, 0), (5, 4)), (1, 2))
+TREE = rj.Tree.from_nested(NESTED)
+
+
+@pytest.mark.parametrize("kind", ["complete", "top", "tied"])
+def test_theta_maximises_the_likelihood(rng, dtype, kind):
+    ranks, weights = oracles.random_ranks(rng, 60, 6, kind), rng.random(60).astype(dtype)
+    theta = rj.fit_theta(TREE, ranks, weights)
+    assert theta.dtype == dtype
+    curves = [
+        oracles.node_cost_curve(ranks, weights.astype(float), *n) for n in oracles.nodes(NESTED)
+    ]
+    assert_allclose(theta, [oracles.minimum(curve)[1] for curve in curves], atol=1e-5)
+    slope = jax.grad(lambda t: jnp.average(rj.RIM(TREE, t).log_prob(ranks), weights=weights))(theta)
+    assert_allclose(slope, 0, atol=30 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("count", [0.01, 1, 1e9])
+def test_unanimous_nodes_stop_at_their_cap_with_no_gradient(dtype, count):
+    ranks, weights = np.array([[0, 1, 2, 3, 4, 5]]), np.array([count], dtype)
+    theta = np.asarray(rj.fit_theta(TREE, ranks, weights), float)
+    for node, value in zip(oracles.nodes(NESTED), theta):
+        sides = [len(side) for side in node]
+        seen = oracles.inversions(ranks, *node)[0]
+        if seen in (0, sides[0] * sides[1]):
+            assert (value > 0) == (seen == 0)
+            ways = oracles._interleavings(*sides)
+            chances = ways * np.exp(-abs(value) * np.arange(len(ways)))
+            mean = np.average(np.arange(len(ways)), weights=chances)
+            assert_allclose(mean, 0.5 / (count + 1), rtol=1e-4)
+    assert jax.grad(lambda w: rj.fit_theta(TREE, ranks, w)[0])(weights) == 0
+
+
+def test_a_node_that_the_data_say_nothing_about_gets_zero():
+    ranks, tree = np.array([[0, 1, 1], [1, 0, 0], [0, 1, 1]]), rj.Tree.chain([0, 1, 2])
+    assert rj.fit_theta(tree, ranks)[1] == 0
+    assert np.isfinite(jax.jacrev(lambda w: rj.fit_theta(tree, ranks, w))(np.ones(3))).all()
+
+
+@pytest.mark.parametrize("kind", ["complete", "tied"])
+def test_weight_gradient_matches_finite_differences(rng, float64, kind):
+    ranks = oracles.random_ranks(rng, 40, 6, kind, noise=5)
+    function = jax.jit(lambda weights: rj.fit_theta(TREE, ranks, weights))
+    check_grads(function, (rng.uniform(0.5, 2, 40),), order=1)
+
+
+def test_vmap_over_data_weights_and_trees(rng):
+    ranks = np.stack([oracles.random_ranks(rng, 30, 6, k) for k in ("complete", "top", "tied")])
+    weights = rng.random((3, 30))
+    trees = jax.vmap(lambda key: rj.Tree.random(key, 6))(jax.random.split(jax.random.key(0), 3))
+    for axes in [(None, 0, None), (None, None, 0), (0, None, None), (0, 0, 0)]:
+
+        def pick(i, axes=axes):
+            return [
+                jax.tree.map(lambda x, axis=axis: x[0] if axis is None else x[i], argument)
+                for axis, argument in zip(axes, (trees, ranks, weights))
+            ]
+
+        expected = [rj.fit_theta(*pick(i)) for i in range(3)]
+        assert_allclose(jax.vmap(rj.fit_theta, axes)(*pick(slice(None))), expected, atol=1e-5)
+    assert_allclose(rj.fit_theta(trees, ranks, weights), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("length", [40, 3])
+def test_a_known_theta_is_recovered_from_many_blocks(rng, length):
+    tree, theta = rj.Tree.chain(rng.permutation(40)), np.full(39, 0.1)
+    ranks = np.minimum(rj.RIM(tree, theta).sample(jax.random.key(0), 30_001), length)
+    assert_allclose(rj.fit_theta(tree, ranks)[:20], theta[:20], atol=0.03)
+
+
+def test_bad_weights_are_refused_or_give_nan_under_jit():
+    ranks = oracles.all_ranks(6)[:3]
+    for weights, message in [([1, -1, 1], "row 1"), ([1, 1, np.nan], "row 2"), ([0, 0, 0], "zero")]:
+        with pytest.raises(ValueError, match=message):
+            rj.fit_theta(TREE, ranks, weights)
+        assert np.isnan(jax.jit(rj.fit_theta)(TREE, ranks, np.array(weights, float))).all()
+
+
+SHARDED = """
+import jax, numpy as np, rimjax as rj
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+rows = NamedSharding(Mesh(np.array(jax.devices("cpu")), ("rows",)), PartitionSpec("rows"))
+model = rj.RIM(rj.Tree.random(jax.random.key(0), 20), np.linspace(-1, 1, 19))
+model = jax.tree.map(np.asarray, model)
+full = np.asarray(model.sample(jax.random.key(1), 32_000))
+for ranks in (full, np.minimum(full, 5)):
+    scores = model.log_prob(jax.device_put(ranks, rows))
+    assert scores.sharding.shard_shape(scores.shape) == (8000,)
+    np.testing.assert_allclose(scores, model.log_prob(ranks), rtol=1e-4)
+    theta = rj.fit_theta(model.tree, jax.device_put(ranks, rows))
+    np.testing.assert_allclose(theta, rj.fit_theta(model.tree, ranks), atol=2e-3)
+sets, fit_each = full.reshape(320, 100, 20), jax.jit(jax.vmap(rj.fit_theta, (None, 0)))
+thetas = fit_each(model.tree, jax.device_put(sets, rows))
+assert thetas.sharding.shard_shape(thetas.shape) == (80, 19)
+np.testing.assert_allclose(thetas, fit_each(model.tree, sets), atol=1e-4)
+"""
+
+
+def test_rankings_and_batches_shard_over_devices():
+    environment = {**os.environ, "JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    run = subprocess.run([sys.executable, "-c", SHARDED], env=environment, capture_output=True)
+    assert run.returncode == 0, run.stderr.decode()
