@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -31,17 +32,22 @@ class Clock:
         self.threads: int = numba.config.NUMBA_NUM_THREADS
         self._pool: ThreadPoolExecutor | None = None
         self._bar: Any = None
+        self._bar_lock = threading.Lock()
         self._parent: Clock | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.deadline = -math.inf  # stops the work of child clocks
+        self.stop()
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
         if self._bar:
             self._bar.stop()
+
+    def stop(self) -> None:
+        """End the work in every thread at its next check."""
+        self.deadline = -math.inf
 
     def child(self) -> Clock:
         """A silent clock with this deadline, for work that already runs in one of the threads."""
@@ -57,8 +63,12 @@ class Clock:
         """Report that the share `done` of `task` is done, and raise `OutOfTime` when it is up."""
         if self.remaining <= 0:
             raise OutOfTime
+        self.show(task, done)
+
+    def show(self, task: str, done: float) -> None:
         if not self._parent and time.monotonic() - self.started > _QUIET_SECONDS:
-            self._show(task, done)
+            with self._bar_lock:
+                self._draw(task, done)
 
     def map(self, function: Callable[[Any], T], jobs: Iterable[Any]) -> Iterable[T]:
         """Results in order. Kernels release the GIL, so threads run them side by side."""
@@ -68,7 +78,7 @@ class Clock:
         self._pool = self._pool or ThreadPoolExecutor(self.threads)
         return self._pool.map(function, jobs)
 
-    def _show(self, task: str, done: float) -> None:
+    def _draw(self, task: str, done: float) -> None:
         if self._bar is None and sys.stderr and sys.stderr.isatty():
             from rich.console import Console
             from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # Each block takes rows from this many stretches of the batch, so that a batch sharded over
 # devices gives every device its share of every block.
 _STRETCHES = 8
+_ROWS_WORTH_A_LOOP = 256
 
 
 def over_trees(function: Callable[..., Array], tree: Tree, rows: Array, *others: Array) -> Array:
@@ -46,10 +47,26 @@ def over_trees(function: Callable[..., Array], tree: Tree, rows: Array, *others:
     def one_tree(order: Array, lo: Array, hi: Array, *rest: Array) -> Array:
         return function(unchecked(Tree, order[0], lo[0], hi[0]), *rest)
 
-    signature = ",".join(f"(b{i},w{i})" for i in range(len(arrays))) + "->(b,w)"
-    result = jnp.vectorize(one_tree, signature=signature)(*map(flatten, arrays))
+    arrays = list(map(flatten, arrays))
+    if tree.batch_shape and math.prod(inner_shape) >= _ROWS_WORTH_A_LOOP:
+        result = _one_by_one(one_tree, arrays)
+    else:
+        signature = ",".join(f"(b{i},w{i})" for i in range(len(arrays))) + "->(b,w)"
+        result = jnp.vectorize(one_tree, signature=signature)(*arrays)
     result = result.reshape(*result.shape[:-2], *inner_shape, result.shape[-1])
     return jnp.moveaxis(result, last, inner)
+
+
+def _one_by_one(function: Callable[..., Array], arrays: list[Array]) -> Array:
+    """Like vectorising over all but the last two axes, without multiplying the memory in use."""
+    shape = jnp.broadcast_shapes(*(array.shape[:-2] for array in arrays))
+
+    def one(flat: Array) -> Array:
+        index = jnp.unravel_index(flat, shape)
+        return function(*(x[tuple(i % size for i, size in zip(index, x.shape))] for x in arrays))
+
+    result = jax.lax.map(one, jnp.arange(math.prod(shape)))
+    return result.reshape(*shape, *result.shape[1:])
 
 
 def over_models(function: Callable[..., Any], tree: Tree, *arrays: Array, out: str) -> Any:

@@ -1,0 +1,181 @@
+"""Mixtures by EM, with a structure search in the M step and a tournament of restarts."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from rimjax._clock import Clock, OutOfTime
+from rimjax.data import Rankings
+from rimjax.fitting import scoring
+from rimjax.fitting.plan import Plan
+from rimjax.search import local
+from rimjax.search.kemeny import kemeny
+from rimjax.search.problem import Estimate, Reweighting
+from rimjax.search.record import Interrupted, Run, Search
+
+MAX_COMPONENTS = 100
+
+_CORE_SECONDS = 5.0  # for the first round of the tournament, by a model of the cost
+_ROUND_STEPS = 20
+_MAX_STEPS = 500
+_CONVERGED = 1e-7
+_EMPTY = 1e-12
+
+
+class _State(NamedTuple):
+    parts: list[Estimate]
+    weights: np.ndarray
+    trace: tuple[float, ...]
+
+
+@dataclasses.dataclass
+class _Attempt:
+    """One restart. `state` is replaced whole, so that an interruption finds it consistent."""
+
+    rng: np.random.Generator
+    state: _State | None = None
+
+    @property
+    def trace(self) -> tuple[float, ...]:
+        return self.state.trace if self.state else ()
+
+    @property
+    def gain(self) -> float:
+        return self.trace[-1] - self.trace[-2] if len(self.trace) > 1 else np.inf
+
+
+class ExpectationMaximisation:
+    def __init__(self, data: Rankings, plan: Plan, count: int, clock: Clock, seed: int) -> None:
+        self._plan, self._count, self._clock = plan, count, clock
+        self._rng = np.random.default_rng(seed)
+        self._ranks, self._weights = _distinct_rows(data)
+        if count > min(len(self._ranks), MAX_COMPONENTS):
+            raise ValueError(
+                f"components={count} is more than the {len(self._ranks)} distinct rankings, "
+                f"or than the limit of {MAX_COMPONENTS}"
+            )
+        self._ties = not data.is_complete
+        self._problem_under = Reweighting(self._ranks, data.sample_size, data.is_complete)
+        self._steps, self._planned = 0, 1
+        self._attempts: list[_Attempt] = []
+        self._field = self._attempts
+        self.capped = np.zeros(0, bool)
+
+    def perform(self) -> Search:
+        try:
+            stopped = self._tournament()
+        except OutOfTime:
+            stopped = "reached time_limit"
+        except KeyboardInterrupt:
+            self._clock.stop()
+            raise Interrupted(self._record("was interrupted")) from None
+        return self._record(stopped)
+
+    def _tournament(self) -> str:
+        """Halve the field after each round; the last two run to convergence."""
+        rows, n = self._ranks.shape
+        step = self._count * (6e-4 + rows * n * (3e-8 if self._ties else 1e-8) + 1e-7 * n * n)
+        starts = int(np.clip(_CORE_SECONDS / (step * _ROUND_STEPS), 8, 48))
+        self._planned = 2 * starts * _ROUND_STEPS + 200
+        self._field = self._attempts = [_Attempt(rng) for rng in self._rng.spawn(starts)]
+        while len(self._field) > 2:
+            list(self._clock.map(lambda attempt: self._iterate(attempt, _ROUND_STEPS), self._field))
+            ranked = sorted(self._field, key=lambda attempt: -attempt.trace[-1])
+            self._field = ranked[: max(len(ranked) // 2, 2)]
+        converged = list(self._clock.map(self._converge, self._field))
+        return "converged" if all(converged) else "took its most steps"
+
+    def _converge(self, attempt: _Attempt) -> bool:
+        """Alternate quick steps with a thorough one, until that too gains nothing."""
+        for _ in range(4):
+            self._iterate(attempt, _MAX_STEPS)
+            self._iterate(attempt, 1, thorough=True)
+            if attempt.gain < 10 * _CONVERGED:
+                return True
+        return False
+
+    def _iterate(self, attempt: _Attempt, steps: int, thorough: bool = False) -> None:
+        state = attempt.state
+        shares = self._expect(state.parts, state.weights)[1] if state else self._seed(attempt.rng)
+        for _ in range(steps):
+            self._clock.check("fitting a mixture", self._steps / self._planned)
+            shares = self._step(attempt, shares, thorough, self._clock.child())
+            if attempt.gain < _CONVERGED:
+                break
+
+    def _seed(self, rng: np.random.Generator) -> np.ndarray:
+        """Share the rows softly among a few of them, picked far apart."""
+        chances, distances = self._weights, []
+        for _ in range(self._count):
+            centre = self._ranks[rng.choice(len(chances), p=chances / chances.sum())]
+            distances.append(np.abs(self._ranks - centre).sum(axis=1))
+            chances = self._weights * (np.min(distances, axis=0) + 1e-9)
+        nearness = -np.transpose(distances) / max(np.mean(np.std(distances, axis=0)), 1e-9)
+        return 0.98 * scoring.split_joint(nearness)[1] + 0.02 / self._count
+
+    def _step(
+        self, attempt: _Attempt, shares: np.ndarray, thorough: bool, clock: Clock
+    ) -> np.ndarray:
+        """An M step from the rows' shares, then the E step that gives their next ones."""
+        masses = shares.T * self._weights
+        weights = np.maximum(masses.sum(axis=1) / self._weights.sum(), _EMPTY)
+        parts = []
+        for k, mass in enumerate(masses):
+            old = attempt.state.parts[k] if attempt.state else None
+            if old and weights[k] <= _EMPTY:  # an emptied component has nothing to learn from
+                parts.append(old)
+            else:
+                run = self._plan.start(self._problem_under(mass), clock, attempt.rng)
+                parts.append(self._maximise(run, old, thorough))
+        score, shares = self._expect(parts, weights / weights.sum())
+        attempt.state = _State(parts, weights / weights.sum(), (*attempt.trace, score))
+        self._steps += 1
+        return shares
+
+    def _expect(self, parts: list[Estimate], weights: np.ndarray) -> tuple[float, np.ndarray]:
+        joint = scoring.log_joint([part.model for part in parts], weights, self._ranks, self._ties)
+        scores, shares = scoring.split_joint(joint)
+        return float(np.average(scores, weights=self._weights)), shares
+
+    def _maximise(self, run: Run, old: Estimate | None, thorough: bool) -> Estimate:
+        """A component's M step, which is kept only if it is an improvement."""
+        if old:
+            run.offer(old.model.tree)
+        if self._plan.held:
+            self._plan.solve(run)
+        elif thorough and old:
+            self._plan.resolve(run, old.model.tree, effort=0.05)
+        elif run.family.shared:
+            kemeny(run, effort=0)
+        else:
+            local.greedy_moves(run, run.problem.n * (1 if old else 6))
+        new = run.incumbent
+        # The search ranks trees by their suprema, which a capped theta falls short of.
+        if old and new.capped.any():
+            return max((old, new), key=lambda part: run.problem.score(part.model)[0])
+        return new
+
+    def _record(self, stopped: str) -> Search:
+        if not any(attempt.state for attempt in self._field):  # stopped before the first step
+            self._field = self._attempts = [_Attempt(self._rng)]
+            self._step(self._field[0], self._seed(self._rng), False, Clock().child())
+        states = [attempt.state for attempt in self._field if attempt.state]
+        parts, weights, trace = max(states, key=lambda state: state.trace[-1])
+        ranked = np.argsort(-weights, kind="stable")
+        model = scoring.mixture_of([parts[k].model for k in ranked], weights[ranked])
+        self.capped = np.array([parts[k].capped for k in ranked])
+        steps = sum(len(attempt.trace) for attempt in self._attempts)
+        work = {"restarts": len(self._attempts), "EM steps": steps}
+        seconds = time.monotonic() - self._clock.started
+        return Search(model, "EM", trace[-1], 0.0, False, work, stopped, seconds, trace)
+
+
+def _distinct_rows(data: Rankings) -> tuple[np.ndarray, np.ndarray]:
+    ranks, weights = data.ranks[data.weights > 0], data.weights[data.weights > 0]
+    keys = np.ascontiguousarray(ranks).view(f"V{ranks.shape[1] * ranks.itemsize}").ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return ranks[first], np.bincount(inverse, weights)

@@ -1,0 +1,63 @@
+"""Standard errors of theta, given the trees."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rimjax.data import Rankings
+from rimjax.fitting.scoring import components_of, responsibilities, row_gradients
+from rimjax.model import RIM, Mixture
+from rimjax.search.problem import Data, Family
+
+_NO_INFORMATION = 1e-13  # of a node's pairs: below this, the curvature is rounding
+
+
+def model_errors(
+    model: RIM, information: np.ndarray, capped: np.ndarray, data: Data, family: Family
+) -> np.ndarray:
+    """From the information per ranking; with sampling weights, the sandwich estimate."""
+    pairs = np.multiply(*model.tree.sizes)
+    information = _pool(information, family)
+    informed = information * max(data.sample_size, 1) > _NO_INFORMATION * _pool(pairs, family)
+    information = np.where(informed, information, 1)
+    variance = 1 / (data.sample_size * information)
+    if data.weighted and len(pairs):
+        if not isinstance(data, Rankings):  # the sandwich needs each row
+            return np.full(len(pairs), np.nan)
+        squares = np.concatenate([_pool(part, family) ** 2 for part in row_gradients(model, data)])
+        sandwich = _squared_shares(data) @ squares / information**2
+        # A unanimous node's rankings have no spread, but that is no certainty.
+        variance = np.where(capped[: len(variance)], variance, sandwich)
+    return np.broadcast_to(np.where(informed, np.sqrt(variance), np.inf), pairs.shape).copy()
+
+
+def mixture_errors(
+    model: Mixture, capped: np.ndarray, data: Rankings, family: Family
+) -> np.ndarray:
+    """From the rows' outer products of gradients, so that doubt about membership counts."""
+    shares = responsibilities(model, data)
+    blocks = [
+        shares[:, [k]] * _pool(np.concatenate(row_gradients(part, data)), family)
+        for k, part in enumerate(components_of(model))
+    ]
+    gradients = np.hstack([*blocks, (shares - model.weights)[:, 1:]])
+    weighted = gradients * np.sqrt(data.weights / data.weights.sum())[:, None]
+    _, sizes, directions = np.linalg.svd(weighted, full_matrices=False)
+    known = sizes > 1e-7 * sizes.max(initial=0)
+    sizes, directions = sizes[known], directions[known]
+    influence = (gradients @ directions.T / sizes**2) @ directions
+    variance = _squared_shares(data) @ influence**2
+    errors = np.where((directions**2).sum(axis=0) > 1 - 1e-6, np.sqrt(variance), np.inf)
+    errors = errors[: len(blocks) * blocks[0].shape[1]].reshape(len(blocks), -1)
+    return np.where(capped, np.inf, errors)  # outer products say nothing at a cap
+
+
+def _pool(by_node: np.ndarray, family: Family) -> np.ndarray:
+    """By parameter: the Mallows model's nodes share one."""
+    return by_node.sum(axis=-1, keepdims=True) if family.shared else by_node
+
+
+def _squared_shares(data: Rankings) -> np.ndarray:
+    """For each row, the sum over its respondents of their squared share of all the weight."""
+    shares = data.weights / data.weights.sum()
+    return shares**2 / np.where(data.counts > 0, data.counts, 1)

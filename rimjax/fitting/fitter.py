@@ -1,0 +1,100 @@
+"""`fit`: from data to the best model."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from rimjax._clock import Clock
+from rimjax.fitting import errors, scoring
+from rimjax.fitting.em import ExpectationMaximisation
+from rimjax.fitting.plan import Plan
+from rimjax.fitting.result import Fit
+from rimjax.search.problem import Data, Problem, check_data
+from rimjax.search.record import Interrupted, Search
+
+
+def fit(
+    data: Data,
+    family: str = "rim",
+    *,
+    search: str = "auto",
+    order: Iterable[Any] | None = None,
+    tree: Any = None,
+    components: int = 1,
+    seed: int = 0,
+    time_limit: float | None = None,
+) -> Fit:
+    """The most likely model of the family, proven optimal where the size allows.
+
+    Args:
+        data: `Rankings`, or the `PairCounts` of complete rankings.
+        family: "rim", "gmm" or "mallows".
+        search: "auto", "exact" or "local"; for "rim" also "annealing"; for the others also
+            "astar", "beam", "greedy" or "fv".
+        order: item names or indices, which the leaves must follow.
+        tree: a `Tree`, or nested pairs of names or indices, on which only theta is fitted.
+        components: more than one fits a mixture, by EM.
+        seed: the same seed gives the same result, unless `time_limit` cuts in.
+        time_limit: seconds after which the best model so far is returned.
+
+    Ctrl-C raises a `KeyboardInterrupt` whose `.best` is the best `Fit` so far.
+
+    >>> from rimjax import Rankings
+    >>> votes = Rankings.from_orders([["b", "c", "a"], ["c", "b", "a"]], counts=[30, 10])
+    >>> result = fit(votes)
+    >>> result.model.tree.to_nested(), result.optimal
+    (((1, 2), 0), True)
+    """
+    check_data(data)
+    check_seed(seed)
+    plan = Plan.of(data.items, family, search, order, tree)
+    if operator.index(components) < 1:
+        raise ValueError(f"components must be at least 1, not {components}")
+    with Clock(time_limit) as clock:
+        if components == 1:
+            return _fit_one(data, plan, clock, seed)
+        rows = scoring.require_rows(data, "a mixture")
+        em = ExpectationMaximisation(rows, plan, components, clock, seed)
+
+        def finish(record: Search) -> Fit:
+            stderr = errors.mixture_errors(record.model, em.capped, rows, plan.family)
+            score = scoring.mean_score(record.model, rows.items, rows)
+            return _assemble(data, plan, record, score, stderr, em.capped)
+
+        return _finishing(em.perform, finish)
+
+
+def check_seed(seed: int) -> None:
+    if operator.index(seed) < 0:
+        raise ValueError(f"seed must not be negative, not {seed}")
+
+
+def _fit_one(data: Data, plan: Plan, clock: Clock, seed: int) -> Fit:
+    run = plan.start(Problem.of(data), clock, seed)
+
+    def finish(record: Search) -> Fit:
+        score, information = run.problem.score(record.model)
+        capped = run.incumbent.capped
+        stderr = errors.model_errors(record.model, information, capped, data, plan.family)
+        return _assemble(data, plan, record, score, stderr, capped)
+
+    return _finishing(lambda: run.perform(plan.solve), finish)
+
+
+def _finishing(search: Callable[[], Search], finish: Callable[[Search], Fit]) -> Fit:
+    try:
+        record = search()
+    except Interrupted as interrupt:
+        raise Interrupted(finish(interrupt.best)) from None
+    return finish(record)
+
+
+def _assemble(
+    data: Data, plan: Plan, record: Search, score: float, stderr: np.ndarray, capped: np.ndarray
+) -> Fit:
+    name, size = plan.family.name, data.sample_size
+    return Fit(data.items, name, score, stderr, capped, size, plan.held, record)

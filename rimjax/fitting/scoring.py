@@ -1,0 +1,118 @@
+"""Float64 scores on the host, whatever JAX's global precision."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+
+import jax
+import numpy as np
+
+from rimjax.data import Rankings
+from rimjax.model import RIM, Mixture, Tree
+from rimjax.model.pytree import unchecked
+from rimjax.search.problem import Data, Problem, check_data
+
+Model = RIM | Mixture
+
+_CELLS_PER_CALL = 2**24
+
+
+def components_of(model: Model) -> list[RIM]:
+    if isinstance(model, RIM):
+        return [model]
+    count = len(model.logits)
+    return [jax.tree.map(lambda leaf, k=k: leaf[k], model.components) for k in range(count)]
+
+
+def mixture_of(components: list[RIM], weights: np.ndarray) -> Mixture:
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *components)
+    return unchecked(Mixture, np.log(weights), stacked)
+
+
+def weights_of(model: Model) -> np.ndarray:
+    return np.ones(1) if isinstance(model, RIM) else model.weights
+
+
+def require_rows(data: Data, purpose: str) -> Rankings:
+    check_data(data)
+    if not isinstance(data, Rankings):
+        raise ValueError(f"{purpose} needs the rankings themselves, not their pair counts")
+    return data
+
+
+def log_probs(model: RIM, ranks: np.ndarray, ties: bool) -> np.ndarray:
+    with jax.enable_x64(True):
+        return np.concatenate([model.log_prob(rows, ties=ties) for rows in _chunks(ranks)])
+
+
+def log_joint(parts: list[RIM], weights: np.ndarray, ranks: np.ndarray, ties: bool) -> np.ndarray:
+    """log P(component, row), of shape `[rows, components]`."""
+    given = np.stack([log_probs(part, ranks, ties) for part in parts])
+    return (given + np.log(weights)[:, None]).T
+
+
+def responsibilities(model: Model, data: Rankings) -> np.ndarray:
+    joint = log_joint(components_of(model), weights_of(model), data.ranks, has_ties(data))
+    return split_joint(joint)[1]
+
+
+def split_joint(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's log-probability, and the components' shares of it."""
+    top = joint.max(axis=1, keepdims=True)
+    shares = np.exp(joint - top)
+    total = shares.sum(axis=1, keepdims=True)
+    return (top + np.log(total))[:, 0], shares / total
+
+
+def row_scores(model: Model, data: Rankings) -> np.ndarray:
+    """The log-probability of each row, in memory that does not grow with the components."""
+    ties = has_ties(data)
+    parts = zip(components_of(model), np.log(weights_of(model)))
+    scores = (log_probs(part, data.ranks, ties) + log_weight for part, log_weight in parts)
+    return functools.reduce(np.logaddexp, scores)
+
+
+def mean_score(model: Model, items: tuple[str, ...], data: Data) -> float:
+    """The mean log-likelihood of data whose items are matched to the model's by name."""
+    check_data(data)
+    data = data.with_items(items)
+    if isinstance(model, RIM):
+        return Problem.of(data).score(model)[0]
+    rows = require_rows(data, "scoring a mixture")
+    return float(np.average(row_scores(model, rows), weights=rows.weights))
+
+
+def completed(model: Model, data: Rankings) -> Rankings:
+    """Each row with its ties broken by the model, drawn repeatedly where rows are few."""
+    repeats = min(max(2**24 // data.ranks[0].size ** 2 // len(data), 1), 20)
+    ranks, keys = np.tile(data.ranks, (repeats, 1)), map(jax.random.key, itertools.count())
+    shares = np.tile(responsibilities(model, data), (repeats, 1))
+    draws = [np.asarray(part.complete(next(keys), ranks)) for part in components_of(model)]
+    counts = (shares.T * np.tile(data.weights, repeats)).ravel()
+    return Rankings.from_ranks(np.concatenate(draws), data.items, counts=counts)
+
+
+def has_ties(data: Rankings) -> bool:
+    """Whether any row may hold a tie: `is_complete` passes over rows of no weight."""
+    return not (data.is_complete and data.weights.all())
+
+
+def row_gradients(model: RIM, data: Rankings) -> list[np.ndarray]:
+    """The gradient in theta of each row's log-probability, in chunks of rows."""
+    with jax.enable_x64(True):
+        return [
+            np.asarray(_row_gradients(model.tree, model.theta, rows, has_ties(data)))
+            for rows in _chunks(data.ranks)
+        ]
+
+
+@jax.jit(static_argnames="ties")
+def _row_gradients(tree: Tree, theta: jax.Array, ranks: jax.Array, ties: bool) -> jax.Array:
+    per_row = jax.numpy.broadcast_to(theta, (len(ranks), len(theta)))
+    return jax.grad(lambda thetas: RIM(tree, thetas).log_prob(ranks, ties=ties).sum())(per_row)
+
+
+def _chunks(ranks: np.ndarray) -> list[np.ndarray]:
+    size = _CELLS_PER_CALL // ranks.shape[1]
+    return [ranks[first : first + size] for first in range(0, len(ranks), size)]

@@ -1,0 +1,1 @@
+"""Text and plots of plain arrays and names."""

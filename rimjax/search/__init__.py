@@ -1,0 +1,158 @@
+"""The searches under their own names, with their own options. Each returns a `Search` record."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from rimjax._clock import Clock
+from rimjax.search import methods
+from rimjax.search.names import order_of
+from rimjax.search.problem import MALLOWS, RIMS, SIGNED_CHAINS, Data, Family, Problem, family_named
+from rimjax.search.record import Interrupted, Run, Search
+
+__all__ = [
+    "Interrupted",
+    "Search",
+    "astar",
+    "beam_search",
+    "exact_search",
+    "fv",
+    "greedy",
+    "kemeny_ranking",
+    "local_search",
+    "sa_search",
+    "signed_chain",
+    "struct_by_dp",
+]
+
+
+def struct_by_dp(data: Data, order: Iterable[Any], *, time_limit: float | None = None) -> Search:
+    """The best tree whose leaves read `order` (Meek and Meila 2014, Algorithm 2), in O(n^3)."""
+    with Clock(time_limit) as clock:
+        run = Run(Problem.of(data), RIMS, clock)
+        run.order = order_of(order, data.items)
+        return run.perform(methods.on_order)
+
+
+def exact_search(data: Data, family: str = "rim", *, time_limit: float | None = None) -> Search:
+    """The best model of the family over all orders, with a proof."""
+    return _perform(methods.exact, data, family_named(family), 0, time_limit)
+
+
+def local_search(
+    data: Data,
+    family: str = "rim",
+    *,
+    effort: float = 1.0,
+    seed: int = 0,
+    time_limit: float | None = None,
+) -> Search:
+    """Annealed moves of subtrees or items. `effort` scales their number."""
+    _require_positive(effort=effort)
+    method = functools.partial(methods.local_search, effort=effort)
+    return _perform(method, data, family_named(family), seed, time_limit)
+
+
+def sa_search(
+    data: Data,
+    *,
+    steps: int = 150,
+    beta: float = 50.0,
+    max_proposals: int = 200,
+    seed: int = 0,
+    time_limit: float | None = None,
+) -> Search:
+    """SASearch (Meek and Meila 2014, Algorithm 3), started from the GMM.
+
+    `beta` multiplies the mean log-likelihood; the paper's temperature 0.02 is 50. A step ends at
+    an accepted proposal, or after `max_proposals`. `.trace` has the objective after each.
+    """
+    _require_positive(steps=steps, beta=beta, max_proposals=max_proposals)
+    method = functools.partial(
+        methods.sa_search, steps=steps, beta=beta, max_proposals=max_proposals
+    )
+    return _perform(method, data, RIMS, seed, time_limit)
+
+
+def astar(
+    data: Data,
+    family: str = "gmm",
+    *,
+    bound: str | None = None,
+    ratio: float | None = None,
+    prefixes: bool = False,
+    max_nodes: float | None = None,
+    max_memory: float = 1e9,
+    seed: int = 0,
+    time_limit: float | None = None,
+) -> Search:
+    """A* over sets of unplaced items; out of budget, a beam search and a local polish.
+
+    Bounds for "gmm" are "assignment" (the default), "zero" and the paper's "H", which takes
+    `ratio` (its R, 1.05) and is not admissible, so its results are never optimal. For "mallows"
+    they are "cycles" (the default), "L0", "L3" and "zero". `prefixes=True` searches the tree of
+    Mandhani and Meila (2009), with no merging of sets and no starting solution. `max_nodes`
+    counts nodes generated, and `max_memory` is in bytes.
+    """
+    _require_positive(ratio=ratio, max_nodes=max_nodes, max_memory=max_memory)
+    if ratio is not None and bound != "H":
+        raise ValueError('ratio belongs to bound="H"')
+    method = functools.partial(
+        methods.astar,
+        bound=bound,
+        ratio=ratio or 1.05,
+        merge=not prefixes,
+        max_nodes=max_nodes,
+        max_memory=max_memory,
+    )
+    return _perform(method, data, _chain_family(family, "astar"), seed, time_limit)
+
+
+def beam_search(
+    data: Data, family: str = "gmm", *, width: int | None = None, time_limit: float | None = None
+) -> Search:
+    """Keep the best `width` prefixes of each length: up to 100 by default, fewer for large data."""
+    _require_positive(width=width)
+    method = functools.partial(methods.beam, width=width)
+    return _perform(method, data, _chain_family(family, "beam"), 0, time_limit)
+
+
+def greedy(data: Data, family: str = "gmm") -> Search:
+    """Cohen, Schapire and Singer's order: next comes the item that the rest least often beat."""
+    return _perform(methods.greedy, data, _chain_family(family, "greedy"), 0, None)
+
+
+def fv(data: Data, family: str = "gmm", *, time_limit: float | None = None) -> Search:
+    """Fligner and Verducci's search: best swaps of neighbours, from the order of mean ranks."""
+    return _perform(methods.fv, data, _chain_family(family, "fv"), 0, time_limit)
+
+
+def kemeny_ranking(data: Data, *, seed: int = 0, time_limit: float | None = None) -> Search:
+    """The order with the fewest inversions in all, as the centre of a Mallows model."""
+    return _perform(methods.auto, data, MALLOWS, seed, time_limit)
+
+
+def signed_chain(data: Data, *, seed: int = 0, time_limit: float | None = None) -> Search:
+    """The best chain with theta of either sign, which is a RIM but not always a GMM."""
+    return _perform(methods.auto, data, SIGNED_CHAINS, seed, time_limit)
+
+
+def _perform(
+    method: methods.Method, data: Data, family: Family, seed: int, time_limit: float | None
+) -> Search:
+    with Clock(time_limit) as clock:
+        return Run(Problem.of(data), family, clock, seed).perform(method)
+
+
+def _chain_family(name: str, search: str) -> Family:
+    family = family_named(name)
+    methods.method_named(search, family)
+    return family
+
+
+def _require_positive(**options: float | None) -> None:
+    for name, value in options.items():
+        if value is not None and not value > 0:
+            raise ValueError(f"{name} must be positive, not {value}")

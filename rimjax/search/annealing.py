@@ -1,0 +1,54 @@
+"""SASearch (Meek and Meila 2014, Algorithm 3)."""
+
+from __future__ import annotations
+
+import math
+
+import jax
+import numpy as np
+
+from rimjax.model import RIM, Tree, sampling
+from rimjax.search.intervals import best_tree_on_order
+from rimjax.search.record import Run
+
+_BATCH = 16
+
+
+def anneal(run: Run, steps: int, beta: float, max_proposals: int) -> None:
+    """From the incumbent, take `steps` accepted proposals at inverse temperature `beta`.
+
+    The paper's inner loop need not end, so a step stays put after `max_proposals` refusals.
+    """
+    current = run.incumbent
+    run.trace.append(-current.cost)
+    for step in range(steps):
+        for tried in range(max_proposals):
+            run.clock.check("annealing", step / steps)
+            if tried % _BATCH == 0:
+                orders = _propose(current.model, run.rng)
+            tree, cost = _refit(run, orders[tried % _BATCH])
+            run.work["proposals"] += 1
+            if run.rng.random() < math.exp(min(beta * (current.cost - cost), 0)):
+                current = run.offer(tree)
+                run.work["accepted"] += 1
+                break
+        run.trace.append(-current.cost)
+    run.stopped = "took its steps"
+
+
+def _refit(run: Run, order: np.ndarray) -> tuple[Tree, float]:
+    tree, _ = best_tree_on_order(run.problem, order, run.clock)
+    return best_tree_on_order(run.problem, run.problem.canonical(tree).order, run.clock)
+
+
+def _propose(model: RIM, rng: np.random.Generator) -> np.ndarray:
+    """Orders drawn from the model, in float32 whatever JAX's settings, so that a seed repeats."""
+    ranks = _draw_batch(
+        model.tree, model.theta.astype(np.float32), rng.integers(2**31, dtype=np.int32)
+    )
+    return np.argsort(np.asarray(ranks), axis=1)
+
+
+@jax.jit
+def _draw_batch(tree: Tree, theta: jax.Array, seed: jax.Array) -> jax.Array:
+    return sampling.sample(tree, theta, jax.random.key(seed), (_BATCH,))

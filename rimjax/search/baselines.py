@@ -1,0 +1,51 @@
+"""The two quick estimates that Mandhani and Meila (2009, section 5) compare with."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rimjax.search.evaluation import first_stage_cost
+from rimjax.search.links import make_chain
+from rimjax.search.node import TIE
+from rimjax.search.record import Run
+
+
+def greedy(run: Run) -> None:
+    """Cohen, Schapire and Singer: next comes the item with the best margin over the rest."""
+    margins = run.problem.margins
+    lead, order = margins.sum(axis=1), []
+    for _ in range(len(margins)):
+        order.append(int(np.argmax(lead)))
+        lead += margins[order[-1]]
+        lead[order[-1]] = -np.inf
+    run.offer(make_chain(order))
+    run.work["stages"] += len(order) - 1
+
+
+def fligner_verducci(run: Run) -> None:
+    """From the order of mean ranks, make the best swap of neighbours until none gains."""
+    problem, order = run.problem, run.problem.borda_order()
+    nodes, gaps = problem.nodes(run.family), problem.n - 1
+
+    def two_stages(items: np.ndarray) -> float:
+        stages = items, items[1:]
+        return sum(first_stage_cost(nodes, problem.ties, problem.margins, x) for x in stages)
+
+    def gain(j: int) -> float:
+        if run.family.shared:
+            return problem.margins[order[j + 1], order[j]] / problem.total
+        swapped = order[j:].copy()
+        swapped[:2] = order[j + 1], order[j]
+        return two_stages(order[j:]) - two_stages(swapped)
+
+    try:
+        gains = np.array([gain(j) for j in range(gaps)])
+        while gains[j := int(np.argmax(gains))] > TIE:
+            run.clock.check("swapping neighbours", np.mean(gains <= TIE))
+            order[j : j + 2] = order[j + 1], order[j]
+            for near in range(max(j - 1, 0), min(j + 2, gaps)):
+                gains[near] = gain(near)
+            run.work["swaps"] += 1
+    finally:
+        run.offer(make_chain(order))
+    run.stopped = "found no swap of neighbours that gains"

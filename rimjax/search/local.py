@@ -1,0 +1,186 @@
+"""Local search over trees or chains: anneal a population, cross its members, then polish.
+
+Budgets come from a model of what each step costs, never from the clock, so a seed repeats.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from rimjax.model import Tree
+from rimjax.search.intervals import MAX_PARTIAL_ITEMS, best_tree_on_order, count_splits
+from rimjax.search.links import flip_nodes, make_chain, make_tree
+from rimjax.search.node import TIE
+from rimjax.search.problem import Estimate, Problem
+from rimjax.search.record import Run
+from rimjax.search.regraft import regraft, tie_workspace
+
+MAX_LOCAL_PARTIAL_ITEMS = 2000  # tie histograms take 32 n^2 bytes a thread
+
+_MAX_CORE_SECONDS = 30.0
+_SECONDS_PER_CALL = 0.05
+_MAX_POPULATION = 32
+_CHILD_SWEEPS = 15
+# Temperatures at the start and end, as shares of what the model gains per item over chance.
+_FOUNDER_HEAT, _CHILD_HEAT, _NO_HEAT = (0.1, 0.005), (0.015, 0.003), (1e-13, 1e-13)
+
+
+def local_search(run: Run, effort: float = 1.0) -> None:
+    """Improve the incumbent, with work that depends on the data's size and `effort` alone."""
+    problem, n = run.problem, run.problem.n
+    descend(run, reorder=False)
+    budget = effort * min(_MAX_CORE_SECONDS, n**2 * (1.6e-3 if problem.ties is None else 8e-3))
+    sweep = n * _seconds_per_move(problem)
+    child = _CHILD_SWEEPS * sweep + (0 if run.family.chain else _seconds_per_reorder(problem))
+    children = int(0.8 * budget / child) if budget > 60 * child else 0
+    size = min(max(2 * int(children / n * 1.25), 2), _MAX_POPULATION)
+    moves = int((0.2 if children else 1) * budget / size / _seconds_per_move(problem))
+    breeder = _Breeder(run, moves * size + children * _CHILD_SWEEPS * n)
+    population = breeder.found(size, moves)
+    for _ in range(children // size):
+        population = breeder.breed(population)
+    descend(run)
+    run.stopped = "used its budget of moves"
+
+
+def descend(run: Run, reorder: bool = True) -> None:
+    """Greedy moves at exact costs, and the best tree on each new order, until neither gains."""
+    problem, n = run.problem, run.problem.n
+    moves = min(4 * n, max(n, int(0.5 / _seconds_per_move(problem))))
+    reorder = reorder and not run.family.chain and _seconds_per_reorder(problem) < 8
+    seconds = moves * _seconds_per_move(problem) + reorder * _seconds_per_reorder(problem)
+    for _ in range(min(max(int(2 / seconds), 1), 20)):
+        before = run.incumbent.cost
+        greedy_moves(run, moves, exact=True)
+        if reorder:
+            # Flipping children keeps the tree among those on the new order, so this never loses.
+            tree = flip_nodes(run.incumbent.model.tree, run.rng.random(n - 1) < 0.5)
+            run.offer(best_tree_on_order(problem, tree.order, run.clock)[0])
+            run.work["splits"] += count_splits(n)
+        if run.incumbent.cost > before - 1e-10:
+            break
+
+
+def greedy_moves(run: Run, moves: int, exact: bool = False) -> None:
+    """Move random subtrees of the incumbent to their best places."""
+    for tree, done in _walk(run, run.incumbent.model.tree, moves, _NO_HEAT, run.rng, exact):
+        run.offer(tree)
+        run.work["moves"] += done
+        run.clock.check("polishing", 0.99)
+
+
+class _Breeder:
+    """Makes the members of a population side by side, each from a generator of its own."""
+
+    def __init__(self, run: Run, planned_moves: int) -> None:
+        self.run, self.planned, self.done = run, max(planned_moves, 1), 0
+        chance = run.problem.shared_cost(0.0)[0]
+        self.unit = max(chance - run.incumbent.cost, TIE) / run.problem.n
+
+    def found(self, size: int, moves: int) -> list[Estimate]:
+        start = self.run.incumbent.model.tree
+        return self._collect(
+            lambda job: self._anneal(start, moves, _FOUNDER_HEAT, job[1]), size, moves
+        )
+
+    def breed(self, population: list[Estimate]) -> list[Estimate]:
+        """Each member gives way to its child if that is better, and unlike the other members."""
+        trees, moves = (
+            [member.model.tree for member in population],
+            _CHILD_SWEEPS * self.run.problem.n,
+        )
+
+        def child(job: tuple[int, np.random.Generator]) -> Tree:
+            i, rng = job
+            other = trees[(i + rng.integers(1, len(trees))) % len(trees)]
+            return self._anneal(self._cross(trees[i], other, rng), moves, _CHILD_HEAT, rng)
+
+        survivors = list(population)
+        for i, found in enumerate(self._collect(child, len(trees), moves)):
+            is_new = all(abs(found.cost - member.cost) > 1e-9 for member in survivors)
+            if is_new and found.cost < survivors[i].cost:
+                survivors[i] = found
+        return survivors
+
+    def _collect(self, make: Callable[..., Tree], size: int, moves: int) -> list[Estimate]:
+        members = []
+        for tree in self.run.clock.map(make, enumerate(self.run.rng.spawn(size))):
+            members.append(self.run.offer(tree))
+            self.run.work["moves"] += moves
+        self.run.clock.check("searching", self.done / self.planned)
+        return members
+
+    def _anneal(
+        self, tree: Tree, moves: int, heat: tuple[float, float], rng: np.random.Generator
+    ) -> Tree:
+        temperatures = self.unit * heat[0], self.unit * heat[1]
+        for tree, done in _walk(self.run, tree, moves, temperatures, rng):  # noqa: B020
+            self.done += done
+            if self.run.clock.remaining <= 0:  # hand in what there is
+                break
+            self.run.clock.show("searching", self.done / self.planned)
+        return tree
+
+    def _cross(self, tree: Tree, donor: Tree, rng: np.random.Generator) -> Tree:
+        """The best tree on the order of `tree` with one of the donor's groups moved in whole."""
+        n, chain = tree.num_items, self.run.family.chain
+        if chain:
+            first, last = np.sort(rng.integers(n, size=2))
+        else:
+            sizes = donor.hi - donor.lo + 1
+            chances = np.minimum(sizes, n - sizes) + 1e-9
+            node = rng.choice(n - 1, p=chances / chances.sum())
+            first, last = donor.lo[node], donor.hi[node]
+        group, moved = donor.order[first : last + 1], np.zeros(n, bool)
+        moved[group] = True
+        stays = ~moved[tree.order]
+        place = np.count_nonzero(stays[: rng.choice(np.flatnonzero(~stays))])
+        order = np.insert(tree.order[stays], place, group)
+        if chain:
+            return make_chain(order)
+        return best_tree_on_order(self.run.problem, order, self.run.clock.child())[0]
+
+
+def _walk(
+    run: Run,
+    tree: Tree,
+    moves: int,
+    temperatures: tuple[float, float],
+    rng: np.random.Generator,
+    exact: bool = False,
+) -> Iterator[tuple[Tree, int]]:
+    """Cool geometrically, then quench. Yields the tree and the moves made at short intervals."""
+    problem, (hot, cold) = run.problem, temperatures
+    if problem.ties is not None and problem.n > MAX_LOCAL_PARTIAL_ITEMS:
+        raise ValueError(
+            f"a search takes partial rankings of at most {MAX_LOCAL_PARTIAL_ITEMS} items, "
+            f"not {problem.n}"
+        )
+    data = problem.nodes(run.family, chords=not exact), problem.ties
+    space, spans = tie_workspace(problem.ties, problem.n), (tree.order, tree.lo, tree.hi)
+    per_call = max(int(_SECONDS_PER_CALL / _seconds_per_move(problem)), min(problem.n // 4, 500))
+    quench = moves - min(0.15 * moves, 10 * problem.n)
+    for first in range(0, moves, per_call):
+        move = np.arange(first, min(first + per_call, moves))
+        schedule = np.where(move < quench, hot * (cold / hot) ** (move / moves), _NO_HEAT[0])
+        draws = rng.random((len(move), 3))
+        spans = regraft(*data, space, problem.margins, spans, run.family.chain, schedule, draws)
+        yield make_tree(*spans), len(move)
+
+
+def _seconds_per_move(problem: Problem) -> float:
+    if problem.ties is None:
+        return 6e-7 + 2.5e-8 * problem.n
+    return problem.n * (5e-7 + 1e-8 * problem.n + 5e-10 * problem.ties.groups.size)
+
+
+def _seconds_per_reorder(problem: Problem) -> float:
+    n = problem.n
+    if problem.ties is None:
+        return 2e-4 + count_splits(n) * (1e-8 if n <= 256 else 5e-8)
+    if n > MAX_PARTIAL_ITEMS:
+        return math.inf
+    return 2e-4 + count_splits(n) * (2e-7 + 5e-9 * n) + 2e-10 * n**2 * problem.ties.groups.size

@@ -1,0 +1,184 @@
+"""The cost of one node: its share of the mean negative log-likelihood, at its best theta.
+
+A node's cost at t = |theta| is t v + G(t), with v the strict pairs against theta and G the log
+normaliser less those of the tied groups. `terms` gives G: the sizes `(left, right)` for complete
+data, or else an array with the weight of each size's log-partition.
+
+G need not be convex under ties, but the cost still has one stationary point (docs/search.md).
+Margins, v and G are totals over the rankings, so that whole counts stay exact.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from rimjax._jit import inline_kernel, kernel
+from rimjax.search.tables import LOG, MEAN, VARIANCE
+
+TIE = 1e-12  # costs closer than this are equal
+CHORD_BINS = 64
+
+
+class Nodes(NamedTuple):
+    """What the kernels need to price a node."""
+
+    knots: np.ndarray
+    series: np.ndarray
+    chords: np.ndarray
+    total: float
+    signed: bool
+
+
+def _combine(nodes: Nodes, plane: int, knot: int, terms: Any) -> float:
+    """One plane of the series at one knot, summed over a node's terms. For kernels only."""
+    raise TypeError("_combine exists only in compiled code")
+
+
+@overload(_combine, jit_options={"fastmath": {"reassoc", "contract"}, "forceinline": True})
+def _(nodes, plane, knot, terms):  # type: ignore[no-untyped-def]
+    def of_sizes(nodes, plane, knot, terms):  # type: ignore[no-untyped-def]
+        left, right = terms
+        sides = nodes.series[plane, knot, left] + nodes.series[plane, knot, right]
+        return nodes.total * (nodes.series[plane, knot, left + right] - sides)
+
+    def of_weights(nodes, plane, knot, terms):  # type: ignore[no-untyped-def]
+        total = 0.0
+        for size in range(len(terms)):
+            total += terms[size] * nodes.series[plane, knot, size]
+        return total
+
+    return of_weights if isinstance(terms, types.Array) else of_sizes
+
+
+@inline_kernel
+def node_cost(nodes: Nodes, terms: Any, margin: float) -> tuple[float, float]:
+    """The least cost of a node, and its |theta|, which is infinite where no pair is inverted."""
+    margin = abs(margin) if nodes.signed else max(margin, 0.0)
+    return solve(nodes, terms, _combine(nodes, MEAN, 0, terms) - margin / 2)
+
+
+@kernel
+def solve(nodes: Nodes, terms: Any, against: float) -> tuple[float, float]:
+    """The minimum over t >= 0 of the cost with v = `against`, and where it lies."""
+    low, high = 0, len(nodes.knots) - 1
+    if against >= _combine(nodes, MEAN, low, terms):
+        return _combine(nodes, LOG, low, terms) / nodes.total, 0.0
+    if against <= max(_combine(nodes, MEAN, high, terms), 0.0):
+        return 0.0, math.inf
+    while high - low > 1:
+        middle = (low + high) >> 1
+        beyond = _combine(nodes, MEAN, middle, terms) > against
+        low, high = (middle if beyond else low), (high if beyond else middle)
+    piece, step, end_slope = _piece(nodes, terms, against, low)
+    u = piece[1] / (piece[1] - end_slope) if end_slope > piece[1] else 0.5
+    for _ in range(2):
+        _, slope, curvature = _quintic(piece, u)
+        if curvature > 0:
+            u = min(max(u - slope / curvature, 0.0), 1.0)
+    return _quintic(piece, u)[0] / nodes.total, nodes.knots[low] + u * step
+
+
+@kernel
+def cost_at(nodes: Nodes, terms: Any, margin: float, theta: float) -> tuple[float, float]:
+    """A node's cost at a given theta, and the second derivative of that cost."""
+    t = abs(theta)
+    against = max(_combine(nodes, MEAN, 0, terms) - (-margin if theta < 0 else margin) / 2, 0.0)
+    if t >= nodes.knots[-1]:
+        return t * against / nodes.total, 0.0
+    low = 0
+    while nodes.knots[low + 1] <= t:
+        low += 1
+    piece, step, _ = _piece(nodes, terms, against, low)
+    cost, _, curvature = _quintic(piece, (t - nodes.knots[low]) / step)
+    return cost / nodes.total, curvature / (step * step * nodes.total)
+
+
+@inline_kernel
+def _piece(nodes: Nodes, terms: Any, against: float, low: int) -> tuple[Any, float, float]:
+    """The Hermite quintic of the cost between two knots, their distance, and its last slope."""
+    step = nodes.knots[low + 1] - nodes.knots[low]
+    first = _combine(nodes, LOG, low, terms)
+    rise = _combine(nodes, LOG, low + 1, terms) - first + step * against
+    d0 = step * (against - _combine(nodes, MEAN, low, terms))
+    d1 = step * (against - _combine(nodes, MEAN, low + 1, terms))
+    c0 = step * step * _combine(nodes, VARIANCE, low, terms) / 2
+    c1 = step * step * _combine(nodes, VARIANCE, low + 1, terms) / 2
+    cubic = 10 * rise - 6 * d0 - 4 * d1 - 3 * c0 + c1
+    quartic = -15 * rise + 8 * d0 + 7 * d1 + 3 * c0 - 2 * c1
+    quintic = 6 * rise - 3 * d0 - 3 * d1 - c0 + c1
+    return (first + nodes.knots[low] * against, d0, c0, cubic, quartic, quintic), step, d1
+
+
+@inline_kernel
+def _quintic(c: Any, u: float) -> tuple[float, float, float]:
+    value = c[0] + u * (c[1] + u * (c[2] + u * (c[3] + u * (c[4] + u * c[5]))))
+    slope = c[1] + u * (2 * c[2] + u * (3 * c[3] + u * (4 * c[4] + u * 5 * c[5])))
+    return value, slope, 2 * c[2] + u * (6 * c[3] + u * (12 * c[4] + u * 20 * c[5]))
+
+
+@kernel
+def fill_chords(nodes: Nodes, chords: np.ndarray) -> None:
+    """For complete data the cost is concave in x^2, where x = margin / (L R), so chords lie below.
+
+    Bins are even in sqrt(1 - x^2), which crowds them where the cost bends.
+    """
+    for size in range(2, len(chords)):
+        for small in range(1, size // 2 + 1):
+            last_square, last_cost = 1.0, 0.0
+            for i in range(CHORD_BINS):
+                square = 1 - ((i + 1) / CHORD_BINS) ** 2
+                margin = math.sqrt(square) * small * (size - small) * nodes.total
+                cost = node_cost(nodes, (small, size - small), margin)[0]
+                slope = (cost - last_cost) / (square - last_square)
+                chords[size, small, i, 0] = cost - slope * square
+                chords[size, small, i, 1] = slope
+                last_square, last_cost = square, cost
+
+
+@inline_kernel
+def chord_floor(chords: np.ndarray, size: int, small: int, share: float) -> float:
+    """A close lower bound on a node's cost for complete data, given x as `share`."""
+    square = share * share
+    i = min(int(CHORD_BINS * math.sqrt(max(1 - square, 0.0))), CHORD_BINS - 1)
+    cell = np.uint64(size), np.uint64(small), np.uint64(i)  # unsigned skips the wraparound test
+    return chords[cell[0], cell[1], cell[2], 0] + square * chords[cell[0], cell[1], cell[2], 1]
+
+
+@inline_kernel
+def split_cost(nodes: Nodes, tied: Any, sets: Any, left: int, right: int, margin: float) -> float:
+    """A node's exact cost. `tied` is None, or tie histograms and a spare row; `sets` then names
+    the histograms of the node and of its two sides.
+    """
+    if tied is None:
+        return node_cost(nodes, (left, right), margin)[0]
+    else:
+        histograms, spare = tied
+        terms = spare[: left + right + 1]
+        fill_terms(terms, nodes.total, histograms, sets, left, right)
+        return node_cost(nodes, terms, margin)[0]
+
+
+@inline_kernel
+def split_floor(nodes: Nodes, tied: Any, sets: Any, left: int, right: int, margin: float) -> float:
+    """A lower bound on `split_cost`: a chord where there is one, and else the cost itself."""
+    if tied is None and left + right < len(nodes.chords):
+        share = (margin if nodes.signed else max(margin, 0.0)) / (nodes.total * (left * right))
+        return chord_floor(nodes.chords, left + right, min(left, right), share)
+    return split_cost(nodes, tied, sets, left, right, margin)
+
+
+@inline_kernel
+def fill_terms(
+    terms: np.ndarray, total: float, histograms: np.ndarray, sets: Any, left: int, right: int
+) -> None:
+    whole, first, second = sets
+    for size in range(len(terms)):
+        terms[size] = histograms[first, size] + histograms[second, size] - histograms[whole, size]
+    terms[left + right] += total
+    terms[left] -= total
+    terms[right] -= total

@@ -1,0 +1,165 @@
+"""The data as the searches see it, and the best theta of a given tree in each family."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from rimjax.data import PairCounts, Rankings, count_pairs
+from rimjax.model import RIM, Tree
+from rimjax.model.estimation import discrepancy_floor
+from rimjax.model.pytree import unchecked
+from rimjax.search.evaluation import fit_nodes, node_margins, score_nodes
+from rimjax.search.links import flip_nodes
+from rimjax.search.node import CHORD_BINS, Nodes, fill_chords, node_cost, solve
+from rimjax.search.tables import factorial_series
+from rimjax.search.ties import GroupIndex, Ties
+
+Data = Rankings | PairCounts
+
+MAX_CHORD_ITEMS = 256
+_NO_CHORDS = np.zeros((0, 0, 0, 0))
+
+
+class Family(NamedTuple):
+    name: str
+    chain: bool
+    signed: bool
+    shared: bool
+
+
+RIMS = Family("rim", chain=False, signed=True, shared=False)
+SIGNED_CHAINS = Family("signed chain", chain=True, signed=True, shared=False)
+GMMS = Family("gmm", chain=True, signed=False, shared=False)
+MALLOWS = Family("mallows", chain=True, signed=False, shared=True)
+FAMILIES = {family.name: family for family in (RIMS, GMMS, MALLOWS)}
+
+
+def family_named(name: str) -> Family:
+    if name not in FAMILIES:
+        raise ValueError(f"unknown family {name!r}; choose one of {', '.join(FAMILIES)}")
+    return FAMILIES[name]
+
+
+class Estimate(NamedTuple):
+    """A tree with its capped theta. `cost` is the infimum, which ignores the caps."""
+
+    cost: float
+    model: RIM
+    capped: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """Sufficient statistics: strict pair counts and, for partial rankings, the tied groups."""
+
+    counts: np.ndarray
+    total: float
+    sample_size: float
+    ties: Ties | None = None
+
+    @classmethod
+    def of(cls, data: Data) -> Problem:
+        check_data(data)
+        if isinstance(data, Rankings):
+            return Reweighting.of(data)(data.weights)
+        return cls(data.counts, float(data.total), data.sample_size)
+
+    @property
+    def n(self) -> int:
+        return len(self.counts)
+
+    @functools.cached_property
+    def margins(self) -> np.ndarray:
+        return np.ascontiguousarray(self.counts - self.counts.T)
+
+    def nodes(self, family: Family, chords: bool = False) -> Nodes:
+        table = _chords(self.n) if chords and self.ties is None else _NO_CHORDS
+        return Nodes(*factorial_series(self.n), table, self.total, family.signed)
+
+    def borda_order(self) -> np.ndarray:
+        """The items by mean rank."""
+        return np.argsort(-self.margins.sum(axis=1), kind="stable").astype(np.int32)
+
+    def node_margins(self, tree: Tree) -> np.ndarray:
+        return node_margins(self.margins, *_spans(tree))
+
+    def canonical(self, tree: Tree) -> Tree:
+        """The tree with each node's preferred side first."""
+        return flip_nodes(tree, self.node_margins(tree) < 0)
+
+    def estimate(self, tree: Tree, family: Family) -> Estimate:
+        nodes, floor = self.nodes(family), discrepancy_floor(self.sample_size)
+        if family.shared:
+            cost, t = self.shared_cost(self.node_margins(tree).sum())
+            cap = solve(nodes, self._whole_set_terms(tied=False), floor * self.total)[1]
+            theta, capped = np.full(self.n - 1, min(t, cap)), np.full(self.n - 1, t >= cap)
+        else:
+            cost, theta, capped = fit_nodes(nodes, self.ties, self.margins, _spans(tree), floor)
+        return Estimate(cost, unchecked(RIM, tree, theta), capped)
+
+    def shared_cost(self, margin: float) -> tuple[float, float]:
+        """The cost and theta of a Mallows model whose order has this total margin."""
+        return node_cost(self.nodes(MALLOWS), self._whole_set_terms(tied=True), float(margin))
+
+    def score(self, model: RIM) -> tuple[float, np.ndarray]:
+        """A model's mean log-likelihood, and the information per ranking about each theta."""
+        spans, theta = _spans(model.tree), np.array(model.theta, float)
+        cost, curvature = score_nodes(self.nodes(RIMS), self.ties, self.margins, spans, theta)
+        return 0.0 - cost, curvature
+
+    def _whole_set_terms(self, tied: bool) -> np.ndarray:
+        """Under one theta the nodes' terms telescope to those of the whole set."""
+        terms = np.zeros(self.n + 1)
+        terms[-1] = self.total
+        if tied and self.ties is not None:
+            sizes = np.bitwise_count(self.ties.groups.view(np.uint64)).sum(axis=1, dtype=int)
+            terms -= np.bincount(sizes, self.ties.weights, self.n + 1)
+        return terms
+
+
+class Reweighting:
+    """Problems over the same rows under different weights, at the sample size of the whole."""
+
+    def __init__(self, ranks: np.ndarray, sample_size: float, complete: bool) -> None:
+        self._ranks, self._sample_size = ranks, sample_size
+        self._groups = None if complete else GroupIndex.of(ranks)
+
+    @classmethod
+    def of(cls, data: Rankings) -> Reweighting:
+        return cls(data.ranks, data.sample_size, data.is_complete)
+
+    def __call__(self, weights: np.ndarray) -> Problem:
+        ties = None if self._groups is None else self._groups.weigh(weights)
+        counts = count_pairs(self._ranks, weights)
+        return Problem(counts, float(weights.sum()), self._sample_size, ties)
+
+
+def check_data(data: Data) -> None:
+    if not isinstance(data, Data):
+        raise TypeError(
+            f"data must be Rankings or PairCounts, not {type(data).__name__}; "
+            "build it with read, Rankings.from_ranks or Rankings.from_orders"
+        )
+    if isinstance(data, PairCounts) and not data.is_complete:
+        raise ValueError(
+            "these are the pair counts of partial rankings, which are not enough to fit or "
+            "score them: pass the Rankings themselves"
+        )
+    if not data.sample_size > 0:
+        raise ValueError("no rankings: every count is zero")
+
+
+def _spans(tree: Tree) -> tuple[np.ndarray, ...]:
+    return tuple(np.require(x, np.int32, "CW") for x in (tree.order, tree.lo, tree.hi))
+
+
+@functools.lru_cache(maxsize=4)
+def _chords(n: int) -> np.ndarray:
+    size = min(n, MAX_CHORD_ITEMS)
+    chords = np.zeros((size + 1, size // 2 + 1, CHORD_BINS, 2))
+    fill_chords(Nodes(*factorial_series(n), _NO_CHORDS, 1.0, True), chords)
+    return chords

@@ -1,0 +1,132 @@
+"""What a search keeps while it runs, and the record that it returns."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rimjax._clock import Clock, OutOfTime
+from rimjax.model import Tree
+from rimjax.search.links import make_chain
+from rimjax.search.node import TIE
+from rimjax.search.problem import Estimate, Family, Problem
+
+PROOF_TOLERANCE = 1e-9
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Search:
+    """The outcome of a search.
+
+    `objective` is the supremum over theta of the mean log-likelihood of the tree found, and no
+    model that was left free exceeds `bound`. `optimal` says that the two are proven to meet.
+    `work` counts what was done, `stopped` says why it ended, and `trace` holds the objective
+    after each step of annealing or EM.
+    """
+
+    model: Any
+    method: str
+    objective: float
+    bound: float
+    optimal: bool
+    work: dict[str, int]
+    stopped: str
+    seconds: float = 0.0
+    trace: tuple[float, ...] = dataclasses.field(default=(), repr=False)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a search. `best` is what the call would have returned, as far as it got."""
+
+    def __init__(self, best: Any) -> None:
+        super().__init__("interrupted; the best result so far is this exception's .best")
+        self.best = best
+
+
+class Run:
+    """A search in progress: the best tree so far, and a floor under the cost of any other."""
+
+    def __init__(self, problem: Problem, family: Family, clock: Clock, seed: Any = 0) -> None:
+        self.problem, self.family, self.clock, self._seed = problem, family, clock, seed
+        self.best: Estimate | None = None
+        self.order: np.ndarray | None = None  # held fixed, if given
+        self.floor = 0.0
+        self.proves = False
+        self.method = ""
+        self.stopped = "finished"
+        self.work: Counter[str] = Counter()
+        self.trace: list[float] = []
+
+    @property
+    def rng(self) -> np.random.Generator:
+        self._seed = np.random.default_rng(self._seed)
+        return self._seed
+
+    @property
+    def incumbent(self) -> Estimate:
+        """The best so far, which starts as a chain on the items' mean ranks."""
+        if self.best is None:
+            order = self.problem.borda_order() if self.order is None else self.order
+            return self.offer(make_chain(order))
+        return self.best
+
+    @property
+    def optimal(self) -> bool:
+        return self.proves and self.incumbent.cost <= self.floor + PROOF_TOLERANCE
+
+    def offer(self, tree: Tree) -> Estimate:
+        """Fit theta on a tree, and keep it if it is the best so far."""
+        if self.order is None and not self.family.chain:
+            tree = self.problem.canonical(tree)
+        estimate = self.problem.estimate(tree, self.family)
+        if self.best is None or estimate.cost < self.best.cost - TIE:
+            self.best = estimate
+        return estimate
+
+    def prove(self, floor: float) -> None:
+        """Record that no free model costs less than `floor`."""
+        self.floor, self.proves = max(self.floor, floor), True
+
+    def settle(self, tree: Tree) -> None:
+        """Take a tree that an exhaustive search has found."""
+        self.best = None
+        self.prove(self.offer(tree).cost)
+
+    def within(self, family: Family) -> Run:
+        """A run over a smaller family, as a place to start from."""
+        return Run(self.problem, family, self.clock, self.rng)
+
+    def perform(self, method: Callable[[Run], None]) -> Search:
+        """Run a method to its end, to the time limit, or to Ctrl-C."""
+        try:
+            if self.problem.n == 1:
+                self.method = "exact"
+                self.settle(make_chain([0]))
+            else:
+                method(self)
+        except OutOfTime:
+            self.stopped = "reached time_limit"
+        except KeyboardInterrupt:
+            self.clock.stop()
+            self.stopped = "was interrupted"
+            raise Interrupted(self._record()) from None
+        return self._record()
+
+    def _record(self) -> Search:
+        cost, model, _ = self.incumbent
+        return Search(
+            model,
+            self.method,
+            objective=0.0 - cost,
+            bound=0.0 - (cost if self.optimal else min(self.floor, cost)),
+            optimal=self.optimal,
+            work=dict(self.work),
+            stopped="proven optimal" if self.optimal else self.stopped,
+            seconds=time.monotonic() - self.clock.started,
+            trace=tuple(self.trace),
+        )

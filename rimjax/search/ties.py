@@ -1,0 +1,162 @@
+"""Tied groups as bit sets, and histograms of how many of each group a set of items holds.
+
+Beside the pair counts, those histograms are all that the likelihood of partial rankings needs.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from rimjax._jit import inline_kernel, kernel
+
+
+class Ties(NamedTuple):
+    """The distinct tied groups `[group, word]`, and the weight of the rankings that hold each."""
+
+    groups: np.ndarray
+    weights: np.ndarray
+
+
+class GroupIndex(NamedTuple):
+    """Which rows hold which groups, so that new weights need no new pass over the ranks."""
+
+    groups: np.ndarray
+    row: np.ndarray
+    group: np.ndarray
+
+    @classmethod
+    def of(cls, ranks: np.ndarray) -> GroupIndex:
+        found, row = _find_groups(ranks)
+        order = np.lexsort(found.T)
+        found = found[order]
+        new = np.append(True, (found[1:] != found[:-1]).any(axis=1))[: len(found)]
+        return cls(found[new], row[order], np.cumsum(new) - 1)
+
+    def weigh(self, weights: np.ndarray) -> Ties:
+        totals = np.bincount(self.group, weights[self.row], len(self.groups)).astype(float)
+        return Ties(self.groups[totals > 0], totals[totals > 0])
+
+
+@intrinsic
+def popcount(context, value):  # type: ignore[no-untyped-def]
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@inline_kernel
+def add_item(bits: np.ndarray, item: int) -> None:
+    bits[item >> 6] |= 1 << (item & 63)
+
+
+@kernel
+def bit_set(items: np.ndarray, words: int) -> np.ndarray:
+    bits = np.zeros(words, np.int64)
+    for item in items:
+        add_item(bits, item)
+    return bits
+
+
+@inline_kernel
+def _shared(groups: np.ndarray, group: int, bits: np.ndarray) -> int:
+    count = popcount(groups[group, 0] & bits[0])
+    word = 1
+    while word < len(bits):  # as a `for`, LLVM would vectorise a loop that is mostly empty
+        count += popcount(groups[group, word] & bits[word])
+        word += 1
+    return count
+
+
+@kernel
+def fill_histogram(ties: Ties, bits: np.ndarray, histogram: np.ndarray) -> None:
+    """`histogram[k]` is the weight of the groups that share k items with the set."""
+    histogram[:] = 0
+    for group in range(len(ties.weights)):
+        histogram[_shared(ties.groups, group, bits)] += ties.weights[group]
+
+
+@kernel
+def unusual_groups(ties: Ties, bits: np.ndarray) -> tuple[Ties, np.ndarray, int]:
+    """Most groups share the same number of items with a small set. Returns the other groups,
+    what each shares, and that usual number.
+    """
+    shared = np.empty(len(ties.weights), np.int64)
+    tally = np.zeros(64 * len(bits) + 1, np.int64)
+    for group in range(len(shared)):
+        shared[group] = _shared(ties.groups, group, bits)
+        tally[shared[group]] += 1
+    usual = np.argmax(tally)
+    count = len(shared) - tally[usual]
+    others = Ties(np.empty((count, len(bits)), np.int64), np.empty(count))
+    kept = 0
+    for group in range(len(shared)):
+        if shared[group] != usual:
+            for word in range(len(bits)):
+                others.groups[kept, word] = ties.groups[group, word]
+            others.weights[kept], shared[kept] = ties.weights[group], shared[group]
+            kept += 1
+    return others, shared[:count], usual
+
+
+@kernel
+def shift_histogram(
+    unusual: Any, sign: int, bits: np.ndarray, histogram: np.ndarray, shifted: np.ndarray
+) -> None:
+    """The histogram of a set once the set behind `unusual` joins it (+1) or leaves it (-1)."""
+    others, shared, usual = unusual
+    size, shift = len(histogram), sign * usual
+    for k in range(size):
+        shifted[k] = histogram[k - shift] if 0 <= k - shift < size else 0.0
+    for group in range(len(shared)):
+        k = _shared(others.groups, group, bits)
+        if 0 <= k + shift < size:
+            shifted[k + shift] -= others.weights[group]
+        shifted[k + sign * shared[group]] += others.weights[group]
+
+
+def all_histograms(ties: Ties, n: int) -> np.ndarray:
+    """The histogram of every subset of n items, in O(n^2 2^n) whatever the number of groups."""
+    table = np.zeros((2**n, n + 1))
+    table[ties.groups[:, 0], 0] = ties.weights
+    _groups_to_subsets(table, n)
+    return table
+
+
+@kernel
+def _groups_to_subsets(table: np.ndarray, n: int) -> None:
+    """Bit by bit, turn "the group holds this item" into "the subset holds this item"."""
+    for item in range(n):
+        for without in range(len(table)):
+            if not without >> item & 1:
+                holding = without | 1 << item
+                for k in range(item + 1, -1, -1):
+                    absent = table[without, k]
+                    table[without, k] += table[holding, k]
+                    table[holding, k] = absent + (table[holding, k - 1] if k else 0.0)
+
+
+@kernel
+def _find_groups(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows, n = ranks.shape
+    groups, owner = np.zeros((0, (n + 63) // 64), np.int64), np.zeros(0, np.int64)
+    sizes, slot = np.zeros(n + 1, np.int64), np.zeros(n + 1, np.int64)
+    for filling in (False, True):  # the first pass only counts
+        count = 0
+        for row in range(rows):
+            sizes[:] = 0
+            for item in range(n):
+                rank = ranks[row, item]
+                sizes[rank] += 1
+                if sizes[rank] == 2:
+                    slot[rank] = count
+                    count += 1
+            for item in range(n if filling else 0):
+                rank = ranks[row, item]
+                if sizes[rank] > 1:
+                    groups[slot[rank], item >> 6] |= 1 << (item & 63)
+                    owner[slot[rank]] = row
+        if not filling:
+            groups, owner = np.zeros((count, groups.shape[1]), np.int64), np.zeros(count, np.int64)
+    return groups, owner
