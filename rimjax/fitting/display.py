@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from rimjax.fitting.result import Fit
 
-PLOT_KINDS = ("tree", "ranks", "pairs")
+_PLOT_KINDS = ("tree", "ranks", "pairs")
 
 _NAMES = {
     "rim": "Recursive Inversion Model",
@@ -74,11 +74,15 @@ def html(fit: Fit, support: np.ndarray | None = None) -> str:
     return f"<div><p>{text}</p>{svg_text(plot(fit, 'tree', None, support))}</div>"
 
 
+def check_plot_kind(kind: str) -> None:
+    if kind not in _PLOT_KINDS:
+        raise ValueError(f"unknown plot {kind!r}; choose one of {', '.join(_PLOT_KINDS)}")
+
+
 def plot(fit: Fit, kind: str, data: Data | None, support: np.ndarray | None = None) -> Figure:
     from rimjax.report import plots
 
-    if kind not in PLOT_KINDS:
-        raise ValueError(f"unknown plot {kind!r}; choose one of {', '.join(PLOT_KINDS)}")
+    check_plot_kind(kind)
     if (kind == "pairs") != (data is not None):
         raise ValueError('the "pairs" plot needs data, and the others take none')
     if len(fit.items) > plots.MAX_ITEMS:

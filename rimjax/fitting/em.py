@@ -52,7 +52,7 @@ class ExpectationMaximisation:
     def __init__(self, data: Rankings, plan: Plan, count: int, clock: Clock, seed: int) -> None:
         self._plan, self._count, self._clock = plan, count, clock
         self._rng = np.random.default_rng(seed)
-        self._ranks, self._weights = _distinct_rows(data)
+        self._ranks, self._weights = scoring.distinct_rows(data)
         if count > min(len(self._ranks), MAX_COMPONENTS):
             raise ValueError(
                 f"components={count} is more than the {len(self._ranks)} distinct rankings, "
@@ -172,10 +172,3 @@ class ExpectationMaximisation:
         work = {"restarts": len(self._attempts), "EM steps": steps}
         seconds = time.monotonic() - self._clock.started
         return Search(model, "EM", trace[-1], 0.0, False, work, stopped, seconds, trace)
-
-
-def _distinct_rows(data: Rankings) -> tuple[np.ndarray, np.ndarray]:
-    ranks, weights = data.ranks[data.weights > 0], data.weights[data.weights > 0]
-    keys = np.ascontiguousarray(ranks).view(f"V{ranks.shape[1] * ranks.itemsize}").ravel()
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return ranks[first], np.bincount(inverse, weights)

@@ -25,7 +25,7 @@ def model_errors(
         if not isinstance(data, Rankings):  # the sandwich needs each row
             return np.full(len(pairs), np.nan)
         squares = np.concatenate([_pool(part, family) ** 2 for part in row_gradients(model, data)])
-        sandwich = _squared_shares(data) @ squares / information**2
+        sandwich = squared_shares(data.weights, data.counts) @ squares / information**2
         # A unanimous node's rankings have no spread, but that is no certainty.
         variance = np.where(capped[: len(variance)], variance, sandwich)
     return np.broadcast_to(np.where(informed, np.sqrt(variance), np.inf), pairs.shape).copy()
@@ -46,7 +46,7 @@ def mixture_errors(
     known = sizes > 1e-7 * sizes.max(initial=0)
     sizes, directions = sizes[known], directions[known]
     influence = (gradients @ directions.T / sizes**2) @ directions
-    variance = _squared_shares(data) @ influence**2
+    variance = squared_shares(data.weights, data.counts) @ influence**2
     errors = np.where((directions**2).sum(axis=0) > 1 - 1e-6, np.sqrt(variance), np.inf)
     errors = errors[: len(blocks) * blocks[0].shape[1]].reshape(len(blocks), -1)
     return np.where(capped, np.inf, errors)  # outer products say nothing at a cap
@@ -57,7 +57,6 @@ def _pool(by_node: np.ndarray, family: Family) -> np.ndarray:
     return by_node.sum(axis=-1, keepdims=True) if family.shared else by_node
 
 
-def _squared_shares(data: Rankings) -> np.ndarray:
+def squared_shares(weights: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """For each row, the sum over its respondents of their squared share of all the weight."""
-    shares = data.weights / data.weights.sum()
-    return shares**2 / np.where(data.counts > 0, data.counts, 1)
+    return (weights / weights.sum()) ** 2 / np.where(counts > 0, counts, 1)

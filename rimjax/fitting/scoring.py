@@ -41,6 +41,14 @@ def require_rows(data: Data, purpose: str) -> Rankings:
     return data
 
 
+def distinct_rows(data: Rankings) -> tuple[np.ndarray, np.ndarray]:
+    """The different rankings that have any weight, and the weight of each."""
+    ranks, weights = data.ranks[data.weights > 0], data.weights[data.weights > 0]
+    keys = np.ascontiguousarray(ranks).view(f"V{ranks.shape[1] * ranks.itemsize}").ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return ranks[first], np.bincount(inverse, weights)
+
+
 def log_probs(model: RIM, ranks: np.ndarray, ties: bool) -> np.ndarray:
     with jax.enable_x64(True):
         return np.concatenate([model.log_prob(rows, ties=ties) for rows in _chunks(ranks)])

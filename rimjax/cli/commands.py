@@ -1,0 +1,207 @@
+"""The commands. Each imports what it needs when it runs, which keeps start-up short."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import rimjax as rj
+from rimjax.cli.options import announce_compiling, check_outputs, note, reads_rankings
+
+if TYPE_CHECKING:
+    from rimjax.data import Rankings
+    from rimjax.fitting import Fit
+
+app = typer.Typer(
+    help="Fit probability models to rankings.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+DataFile = Annotated[Path, typer.Argument(help="A PrefLib file, a text table or a workbook.")]
+ModelFile = Annotated[Path, typer.Argument(help="A model saved by 'rimjax fit'.")]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Groups = Annotated[
+    Path | None, typer.Option(help="Write each row's most likely component to this CSV file.")
+]
+
+_MAX_SAMPLE_CELLS = 2 * 10**8
+
+
+@app.command()
+@reads_rankings
+def fit(
+    file: DataFile,
+    reading: dict[str, Any],
+    family: Annotated[str, typer.Option(help="rim, gmm or mallows.")] = "rim",
+    search: Annotated[
+        str, typer.Option(help="auto, exact, local, annealing, astar, beam, greedy or fv.")
+    ] = "auto",
+    components: Annotated[int, typer.Option(min=1, help="More than 1 fits a mixture.")] = 1,
+    bootstrap: Annotated[
+        int | None,
+        typer.Option(min=1, help="Refit this many resamples, to mark each group's support."),
+    ] = None,
+    seed: Seed = 0,
+    time_limit: Annotated[
+        float | None, typer.Option(help="Seconds after which the search returns its best so far.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the model.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Save a figure (png, pdf, svg).")] = None,
+    plot_kind: Annotated[str, typer.Option(help="tree, ranks or pairs.")] = "tree",
+    groups: Groups = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the most likely model of the rankings in FILE."""
+    from rimjax.fitting import display
+    from rimjax.fitting.resampling import check_draws, resample
+    from rimjax.search import Interrupted
+
+    check_outputs([file], [output, plot, groups])
+    _check_plot(plot, plot_kind)
+    check_draws(bootstrap or 1)
+    if bootstrap and components > 1:
+        raise ValueError("--bootstrap works on one tree, not with --components")
+    data = _read(file, reading)
+    try:
+        result = rj.fit(
+            data, family, search=search, components=components, seed=seed, time_limit=time_limit
+        )
+    except Interrupted as interrupt:
+        _show(interrupt.best, None, as_json)
+        if output and not output.exists():  # an unfinished model never replaces a saved one
+            interrupt.best.save(output)
+        raise
+    resampled = None
+    try:
+        if bootstrap:
+            resampled = resample(result, data, bootstrap, seed, search)
+    finally:
+        _show(result, resampled, as_json)
+        if output:
+            result.save(output)
+    if groups:
+        _write_groups(result, data, groups)
+    if plot:
+        from rimjax.report.plots import save_figure
+
+        support = resampled.support if resampled else None
+        save_figure(
+            display.plot(result, plot_kind, data if plot_kind == "pairs" else None, support), plot
+        )
+
+
+@app.command()
+@reads_rankings
+def score(
+    model: ModelFile,
+    file: DataFile,
+    reading: dict[str, Any],
+    groups: Groups = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the mean log-likelihood of the rankings in FILE under a saved model."""
+    check_outputs([model, file], [groups])
+    result = rj.load(model)
+    data = _read(file, reading | {"items": reading["items"] or result.items})
+    value = result.score(data)
+    fields = {"log_likelihood": value, "sample_size": data.sample_size}
+    print(json.dumps(fields) if as_json else f"Log-likelihood per ranking {value:.8f}")
+    if groups:
+        _write_groups(result, data, groups)
+
+
+@app.command()
+def sample(
+    model: ModelFile,
+    count: Annotated[int, typer.Option("--count", "-n", min=1, help="How many to draw.")] = 10,
+    seed: Seed = 0,
+    layout: Annotated[str | None, typer.Option(help="ranks (the default), orders or long.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write a CSV or PrefLib file.")
+    ] = None,
+) -> None:
+    """Draw rankings from a saved model, as CSV."""
+    import sys
+
+    import jax
+
+    check_outputs([model], [output])
+    result = rj.load(model)
+    if count * len(result.items) > _MAX_SAMPLE_CELLS:
+        raise ValueError(f"--count times the number of items is at most {_MAX_SAMPLE_CELLS:,}")
+    ranks = result.model.sample(jax.random.key(seed), (count,))
+    rj.Rankings.from_ranks(ranks, result.items).write(output or sys.stdout, layout)
+
+
+@app.command()
+@reads_rankings
+def compare(
+    file: DataFile,
+    reading: dict[str, Any],
+    folds: Annotated[int, typer.Option(help="The number of cross-validation folds.")] = 5,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A family, a mixture such as 'rim*2', averaged or plackett-luce (repeat it)."
+        ),
+    ] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Compare models by how well they predict held-out rankings."""
+    from rimjax.report.text import table
+
+    results = rj.compare(_read(file, reading), folds, seed, models=model)
+    if as_json:
+        return print(json.dumps(results.reset_index().to_dict("records")))
+    rows = [[name, *(f"{x:.4f}" for x in row)] for name, *row in results.itertuples()]
+    print("\n".join(table(["model", "log-likelihood", "from best", "stderr"], rows)))
+    print(f"\nPer held-out ranking, over {folds} folds. The standard errors are paired.")
+
+
+def _read(file: Path, reading: dict[str, Any]) -> Rankings:
+    announce_compiling()
+    data = rj.read(file, **reading)
+    note(f"{data}\n")
+    return data
+
+
+def _show(result: Fit, resampled: Any, as_json: bool) -> None:
+    from rimjax.fitting.storage import to_json
+
+    if not as_json:
+        return print(resampled or result, flush=True)
+    extra = {} if resampled is None else {"bootstrap": resampled.to_dict()}
+    print(to_json(result, **extra), end="", flush=True)
+
+
+def _check_plot(path: Path | None, kind: str) -> None:
+    from rimjax.fitting.display import check_plot_kind
+
+    check_plot_kind(kind)
+    if path:
+        from rimjax.report.plots import check_figure_path
+
+        check_figure_path(path)
+    elif kind != "tree":
+        raise ValueError("--plot-kind needs --plot FILE")
+
+
+def _write_groups(result: Fit, data: Rankings, path: Path) -> None:
+    import pandas as pd
+
+    from rimjax._files import replacing
+
+    shares = result.responsibilities(data)
+    columns = {"row": data.index + 1, "count": data.counts, "component": shares.argmax(axis=1) + 1}
+    columns |= {f"p{k + 1}": share for k, share in enumerate(shares.T)}
+    with replacing(path) as scratch:
+        pd.DataFrame(columns).to_csv(scratch, index=False, float_format="%.15g")

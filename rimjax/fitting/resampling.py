@@ -1,0 +1,189 @@
+"""The bootstrap: how sure the tree and theta are, and a predictor for small samples."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from rimjax._clock import Clock
+from rimjax.data import Rankings
+from rimjax.fitting import display, scoring
+from rimjax.fitting.fitter import fit
+from rimjax.fitting.plan import Plan
+from rimjax.fitting.result import Fit
+from rimjax.model import RIM, Mixture, Tree
+from rimjax.search.problem import MALLOWS, Data, Problem, Reweighting
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+T = TypeVar("T")
+
+MAX_DRAWS = 100_000
+
+_REFIT_EFFORT = 0.01
+# The averaged model's three kinds of smoothing, each worth this many rankings (docs/trust.md).
+_SPREAD, _ADDITIVE_PRIOR, _SHARED_PRIOR = 100.0, 24.0, 16.0
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap:
+    """The result of `bootstrap`.
+
+    Attributes:
+        fit: the fit to all the data.
+        refits: the resampled fits, as one `RIM` with a batch axis.
+        support: for each node of `fit`'s tree, the share of refits that group exactly its items.
+        intervals: `[node, 2]`, 95% percentile intervals for theta on `fit`'s tree.
+    """
+
+    fit: Fit
+    refits: RIM
+    support: np.ndarray
+    intervals: np.ndarray
+    _average: Callable[[], Mixture]
+
+    @functools.cached_property
+    def model(self) -> Mixture:
+        """The average of smoothed refits, which predicts better than one tree on small samples."""
+        return self._average()
+
+    def score(self, data: Data) -> float:
+        """The mean log-likelihood of `data` under `model`."""
+        return scoring.mean_score(self.model, self.fit.items, data)
+
+    def plot(self) -> Figure:
+        """The tree, with each node's support."""
+        return display.plot(self.fit, "tree", None, self.support)
+
+    def to_dict(self) -> dict[str, Any]:
+        arrays = {"support": self.support.tolist(), "intervals": self.intervals.tolist()}
+        return {"draws": len(self.refits.theta), **arrays}
+
+    def __str__(self) -> str:
+        notes = [
+            f" [{low:.2f}, {high:.2f}] {share:.0%}"
+            for (low, high), share in zip(self.intervals, self.support)
+        ]
+        legend = (
+            "[low, high] is a 95% interval for theta. The percentage is the share of "
+            f"{len(self.refits.theta):,} refits\nthat have a node with exactly these items under it."
+        )
+        return display.summary(self.fit, notes, legend)
+
+    def __repr__(self) -> str:
+        return f"<Bootstrap: {len(self.refits.theta):,} refits of a {display.title(self.fit)}>"
+
+    def _repr_html_(self) -> str:
+        return display.html(self.fit, self.support)
+
+
+def bootstrap(
+    data: Data,
+    draws: int = 200,
+    seed: int = 0,
+    *,
+    family: str = "rim",
+    order: Iterable[Any] | None = None,
+    tree: Any = None,
+) -> Bootstrap:
+    """Fit `data`, then refit it `draws` times in parallel, giving respondents Dirichlet weights.
+
+    `family`, `order` and `tree` are as in `fit`.
+    """
+    rows = scoring.require_rows(data, "the bootstrap")
+    check_draws(draws)
+    return resample(fit(rows, family, order=order, tree=tree, seed=seed), rows, draws, seed)
+
+
+def resample(result: Fit, data: Rankings, draws: int, seed: int, search: str = "auto") -> Bootstrap:
+    """The bootstrap of a fit that has been made already."""
+    tree = result.model.tree
+    held = tree.order if result.held == "order" else None, tree if result.held == "tree" else None
+    refitter = _Refitter(data, Plan.of(data.items, result.family, search, *held), tree, draws, seed)
+    refits, thetas = zip(*refitter.each(refitter.plain, spread=1.0))
+    sets = [_item_sets(refit.tree) for refit in refits]
+    support = np.mean([np.isin(_item_sets(tree), found) for found in sets], axis=0)
+    intervals = np.percentile(thetas, [2.5, 97.5], axis=0).T
+    batch = scoring.mixture_of(list(refits), np.ones(draws)).components
+    return Bootstrap(result, batch, support, intervals, refitter.average)
+
+
+def averaged_model(data: Rankings, seed: int) -> Mixture:
+    """`bootstrap(data, seed=seed).model`, without the rest of the bootstrap."""
+    plan, start = Plan.of(data.items, "rim", "auto", None, None), fit(data, seed=seed).model.tree
+    return _Refitter(data, plan, start, 200, seed).average()
+
+
+def check_draws(draws: int) -> None:
+    if not 1 <= operator.index(draws) <= MAX_DRAWS:
+        raise ValueError(f"the bootstrap takes from 1 to {MAX_DRAWS:,} draws, not {draws}")
+
+
+@dataclasses.dataclass
+class _Refitter:
+    data: Rankings
+    plan: Plan
+    start: Tree
+    draws: int
+    seed: int
+
+    def each(self, refit: Callable[[Problem, Clock, Any], T], spread: float) -> list[T]:
+        """Refit under weights whose variance is `spread` times that of the Bayesian bootstrap."""
+        data, results = self.data, []
+        under = Reweighting.of(data)
+        respondent = data.weights / np.where(data.counts > 0, data.counts, 1)
+
+        def one(rng: np.random.Generator) -> T:
+            # The floor keeps every ranking in, where a gamma of tiny shape rounds to zero.
+            gammas = np.maximum(rng.gamma(data.counts / spread), 1e-30)
+            weights = respondent * gammas
+            return refit(under(weights / weights.sum()), clock.child(), rng)
+
+        with Clock() as clock:
+            for result in clock.map(one, np.random.default_rng(self.seed).spawn(self.draws)):
+                results.append(result)
+                clock.check("refitting", len(results) / self.draws)
+        return results
+
+    def plain(self, problem: Problem, clock: Clock, rng: Any) -> tuple[RIM, np.ndarray]:
+        """The best model of a resample, and its theta on the original tree."""
+        on_start = problem.estimate(self.start, self.plan.family).model.theta
+        return self._search(problem, clock, rng), on_start
+
+    def average(self) -> Mixture:
+        parts = self.each(self._smoothed, spread=1 + _SPREAD / self.data.sample_size)
+        return scoring.mixture_of(parts, np.full(self.draws, 1 / self.draws))
+
+    def _smoothed(self, problem: Problem, clock: Clock, rng: Any) -> RIM:
+        """Pull the margins toward differences of item scores, and theta toward a shared value."""
+        size = problem.sample_size
+        compared = problem.counts + problem.counts.T
+        score = problem.margins.sum(axis=1) / np.maximum(compared.sum(axis=1), 1e-300)
+        additive = np.clip(np.subtract.outer(score, score) * (1 - 1 / problem.n), -1, 1)
+        counts = _blend(problem.counts, compared * (1 + additive) / 2, _ADDITIVE_PRIOR, size)
+        model = self._search(dataclasses.replace(problem, counts=counts), clock, rng)
+        shared = problem.estimate(model.tree, MALLOWS).model.theta
+        return RIM(model.tree, _blend(model.theta, shared, _SHARED_PRIOR, size))
+
+    def _search(self, problem: Problem, clock: Clock, rng: Any) -> RIM:
+        run = self.plan.start(problem, clock, rng)
+        if problem.n > 1:
+            self.plan.resolve(run, self.start, _REFIT_EFFORT)
+        return run.incumbent.model
+
+
+def _blend(seen: np.ndarray, prior: np.ndarray, strength: float, size: float) -> np.ndarray:
+    return (size * seen + strength * prior) / (size + strength)
+
+
+def _item_sets(tree: Tree) -> np.ndarray:
+    """A 64-bit fingerprint of the items under each node."""
+    keys = np.random.default_rng(0).integers(2**64, size=tree.num_items, dtype=np.uint64)
+    running = np.cumulative_sum(keys[tree.order], include_initial=True)
+    return running[tree.hi + 1] - running[tree.lo]
