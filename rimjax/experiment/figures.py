@@ -1,0 +1,127 @@
+"""The figures that a config asks for, drawn from its table of results."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rimjax._text import printable
+from rimjax.experiment.measures import groups_of
+from rimjax.experiment.schema import Boxes, Lines, Picture, Trees
+from rimjax.model import Tree
+from rimjax.report.plots import plot_tree
+
+_STYLE: Any = {
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_MARKERS = "osD^vPX*"
+_PER_ROW = 4
+
+
+def draw(spec: Picture, table: pd.DataFrame) -> Figure:
+    """One panel for each combination of the `panels` columns."""
+    rows = _selected(spec, table)
+    panels = list(rows.groupby(spec.panels, sort=False)) if spec.panels else [((), rows)]
+    across = min(len(panels), 2 if isinstance(spec, Trees) else _PER_ROW)
+    down = math.ceil(len(panels) / across)
+    size = (4.8, 1.3 + 0.19 * rows["n"].max()) if isinstance(spec, Trees) else (3.1, 2.6)
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(across * size[0] + 0.6, down * size[1]), layout="constrained")
+        for i, (values, part) in enumerate(panels):
+            ax = figure.add_subplot(down, across, i + 1)
+            title = ", ".join(map(_named, spec.panels, values))
+            if isinstance(spec, Lines):
+                _lines(ax, spec, part, list(rows[spec.series].unique()))
+            elif isinstance(spec, Boxes):
+                _boxes(ax, spec, part)
+            else:
+                title = "\n".join([title, _commonest_tree(ax, part)]).strip()
+            ax.set_title(title, parse_math=False)
+        _legend(figure)
+    return figure
+
+
+def _selected(spec: Picture, table: pd.DataFrame) -> pd.DataFrame:
+    drawn = ["model"] if isinstance(spec, Trees) else []
+    drawn += [getattr(spec, key) for key in ("x", "y", "series") if hasattr(spec, key)]
+    for column in [*drawn, *spec.panels, *spec.where]:
+        if column not in table:
+            raise ValueError(f"the results have no column {column!r}, only {', '.join(table)}")
+    for column, wanted in spec.where.items():
+        table = table[table[column].isin(wanted if isinstance(wanted, list) else [wanted])]
+    table = table[table["status"] == "ok"].dropna(subset=[*drawn, *spec.panels])
+    if table.empty:
+        raise ValueError("no row of the results has what it shows")
+    return table.astype({spec.y: float}) if isinstance(spec, Boxes) else table
+
+
+def _named(column: str, value: Any) -> str:
+    return printable(value) if isinstance(value, str) else f"{column} = {value:g}"
+
+
+def _lines(ax: Axes, spec: Lines, rows: pd.DataFrame, series: list[Any]) -> None:
+    """Means with one standard error. A series keeps its look in every panel."""
+    for name, part in rows.groupby(spec.series, sort=False):
+        points, k = part.groupby(spec.x)[spec.y].agg(["mean", "sem"]), series.index(name)
+        look = {"color": f"C{k % 10}", "marker": _MARKERS[k % len(_MARKERS)], "markersize": 3.5}
+        label = _named(spec.series, name)
+        ax.errorbar(points.index, points["mean"], points["sem"], linewidth=1, label=label, **look)
+    if spec.log_x:
+        ax.set_xscale("log")
+    elif rows[spec.x].nunique() <= 8:
+        ax.set_xticks(rows[spec.x].unique())
+    ax.set_xlabel(spec.x.replace("_", " "))
+    _label_y(ax, spec)
+
+
+def _boxes(ax: Axes, spec: Boxes, rows: pd.DataFrame) -> None:
+    names, values = zip(*rows.groupby(spec.x, sort=False)[spec.y])
+    ax.boxplot(values, flierprops={"markersize": 2.5}, medianprops={"color": "C0"})
+    labels = [_named(spec.x, name) for name in names]
+    ax.set_xticks(range(1, len(names) + 1), labels, rotation=30, ha="right", parse_math=False)
+    if spec.y.endswith("_difference"):
+        ax.axhline(0, color="0.6", linewidth=0.7, zorder=0)
+    _label_y(ax, spec)
+
+
+def _label_y(ax: Axes, spec: Boxes) -> None:
+    ax.set_ylabel(spec.y.replace("_", " "))
+    if spec.log_y:
+        ax.set_yscale("log")
+
+
+def _commonest_tree(ax: Axes, rows: pd.DataFrame) -> str:
+    """Its mean theta, and the share of all the panel's trees that have each of its groups."""
+    trees = [Tree(model["order"], model["lo"], model["hi"]) for model in rows["model"]]
+    same = (rows["tree"] == rows["tree"].value_counts().index[0]).to_numpy()
+    models, tree = rows["model"][same].tolist(), trees[same.argmax()]
+    found = [set(groups_of(other)) for other in trees]
+    support = [np.mean([group in groups for groups in found]) for group in groups_of(tree)]
+    theta = np.mean([model["theta"] for model in models], axis=0)
+    plot_tree(tree, models[0]["items"], theta, support=support if len(trees) > 1 else None, ax=ax)
+    return f"the tree of {same.sum()} of {len(trees)} fits" if len(trees) > 1 else ""
+
+
+def _legend(figure: Figure) -> None:
+    handles = {
+        label: handle
+        for ax in figure.axes
+        for handle, label in zip(*ax.get_legend_handles_labels())
+    }
+    if handles:
+        across = min(len(handles), 2 * len(figure.axes), 6)
+        legend = figure.legend(
+            handles.values(), handles.keys(), loc="outside lower center", ncols=across
+        )
+        legend.set_frame_on(False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)

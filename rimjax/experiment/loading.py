@@ -1,0 +1,137 @@
+"""From TOML to a checked `Config`, with its grids expanded and its data files found."""
+
+from __future__ import annotations
+
+import difflib
+import hashlib
+import itertools
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+
+from rimjax.experiment import schema
+from rimjax.experiment.schema import Config, FileData, Section
+
+S = TypeVar("S", bound=Section)
+Table = dict[str, Any]
+
+
+def load_config(path: str | os.PathLike[str]) -> Config:
+    """Read a config. Its data files are relative to its own folder."""
+    path = Path(path)
+    try:
+        return parse_config(tomllib.loads(path.read_text("utf-8-sig")), path.parent)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def parse_config(fields: Table, folder: Path) -> Config:
+    """Check the tables of a config, as `tomllib` gives them."""
+    data = [_data(table, where) for table, where in _variants(fields, "data")]
+    methods = [
+        _one_of(schema.ALGORITHMS, "algorithm", {"algorithm": "fit"} | table, where)
+        for table, where in _variants(fields, "methods")
+    ]
+    figures = [
+        _one_of(schema.FIGURES, "kind", table, f"figures[{i}].")
+        for i, table in enumerate(_tables(fields, "figures"))
+    ]
+    parts = {"data": data, "methods": methods, "figures": figures}
+    config = _checked(Config, fields | {key: parts[key] for key in parts if key in fields}, "")
+    for entry in config.data:
+        if isinstance(entry, FileData):
+            _locate(entry, folder)
+    return config
+
+
+def resolved(config: Config) -> Table:
+    """Every setting, defaults included, with data and methods under their labels."""
+
+    def spelt(entry: Section, key: str, kinds: Mapping[str, type]) -> Table:
+        names = {kind: name for name, kind in kinds.items()}
+        named = {key: names[type(entry)]} if type(entry) in names else {}
+        return named | entry.model_dump(exclude={"point"})
+
+    return config.model_dump(exclude={"data", "methods", "figures"}) | {
+        "data": {d.label: spelt(d, "generator", schema.GENERATORS) for d in config.data},
+        "methods": {m.label: spelt(m, "algorithm", schema.ALGORITHMS) for m in config.methods},
+        "figures": [spelt(figure, "kind", schema.FIGURES) for figure in config.figures],
+    }
+
+
+def _tables(fields: Table, key: str) -> list[Table]:
+    tables = fields.get(key, [])
+    if not (isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
+        raise ValueError(f"{key}: write each one as a [[{key}]] table")
+    return tables
+
+
+def _variants(fields: Table, key: str) -> list[tuple[Table, str]]:
+    """Each table once for every point of its grid, with its place in the config."""
+    found = []
+    for i, table in enumerate(_tables(fields, key)):
+        table, where = dict(table), f"{key}[{i}]."
+        grid = table.pop("grid", {})
+        if "point" in table:
+            raise ValueError(f"{where}point: unknown key")
+        if not isinstance(grid, dict):
+            raise ValueError(f"{where}grid: write it as a table, such as grid.n = [10, 20]")
+        for name, values in grid.items():
+            if name in table or name == "name":
+                raise ValueError(f"{where}grid.{name}: this key is already set outside the grid")
+            if not (isinstance(values, list) and values):
+                raise ValueError(f"{where}grid.{name}: give a list of at least one value")
+        for values in itertools.product(*grid.values()):
+            point = dict(zip(grid, values))
+            found.append((table | point | {"point": point}, where))
+    return found
+
+
+def _data(table: Table, where: str) -> Section:
+    if "generator" in table:
+        return _one_of(schema.GENERATORS, "generator", table, where)
+    return _checked(FileData, table, where, also=("generator", "grid"))
+
+
+def _one_of(kinds: Mapping[str, type[S]], key: str, table: Table, where: str) -> S:
+    table = dict(table)
+    name = table.pop(key, None)
+    if not isinstance(name, str) or name not in kinds:
+        raise ValueError(f"{where}{key}: choose one of {', '.join(kinds)}, not {name!r}")
+    return _checked(kinds[name], table, where, also=(key, "grid"))
+
+
+def _checked(kind: type[S], table: Table, where: str, also: tuple[str, ...] = ()) -> S:
+    try:
+        return kind.model_validate(table)
+    except pydantic.ValidationError as error:
+        # A misspelt key also leaves the right one missing; the misspelling is the cause.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    place = where + "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])[1:]
+    cause = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "extra_forbidden":
+        owner = {"splits": schema.Split, "parallel": schema.Parallel}.get(str(first["loc"][0]))
+        known = [*(owner.model_fields if owner and not where else kind.model_fields), *also]
+        near = difflib.get_close_matches(str(first["loc"][-1]), known, n=1, cutoff=0.7)
+        cause = "unknown key" + "".join(f"; did you mean {name}?" for name in near)
+    raise ValueError(f"{place.rstrip('.')}: {cause}" if place else cause)
+
+
+def _locate(entry: FileData, folder: Path) -> None:
+    """Make the path absolute and note its digest, by which a changed file is noticed."""
+    expanded = os.path.expanduser(os.path.expandvars(entry.file))
+    path = (folder / expanded).resolve()
+    if not path.is_file():
+        unset = "$" in expanded
+        advice = "; set the environment variable in its path" if unset else ""
+        source = f". Download it from {entry.source}" if entry.source else ""
+        raise ValueError(f"the data file {expanded if unset else path} is missing{advice}{source}")
+    with path.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    if entry.sha256 not in (None, digest):
+        raise ValueError(f"the sha256 of {path} is {digest}, not the config's {entry.sha256}")
+    entry.file, entry.sha256 = str(path), digest

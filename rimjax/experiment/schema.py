@@ -1,0 +1,218 @@
+"""What a config may say. Grids are expanded before these checks."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from rimjax.data import MAX_ITEMS
+
+Scalar = bool | int | float | str
+Chains = Literal["gmm", "mallows"]
+Families = Literal["rim", "gmm", "mallows"]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Section(pydantic.BaseModel, strict=True, extra="forbid", allow_inf_nan=False):
+    pass
+
+
+class Entry(Section):
+    """A data set or a method. `point` holds the values that its grid gave it."""
+
+    name: str = Field(min_length=1)
+    point: dict[str, Scalar] = {}
+
+    @property
+    def label(self) -> str:
+        return ", ".join([self.name, *(f"{key} = {value}" for key, value in self.point.items())])
+
+
+class FileData(Entry):
+    file: str
+    source: str | None = None
+    names: list[str] | None = None
+    unranked: Literal["last", "drop"] | None = None
+    layout: Literal["ranks", "orders", "cell", "long"] | None = None
+    columns: str | list[str] | None = None
+    items: list[str] | None = None
+    counts: str | None = None
+    weights: str | None = None
+    gaps: Literal["close"] | None = None
+    missing: Scalar | list[Scalar] | None = None
+    sheet: str | None = None
+    header: bool | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    sha256: str | None = None
+
+
+class Generated(Entry):
+    n: int = Field(ge=2, le=MAX_ITEMS)
+    rankings: PositiveInt = 1000
+
+
+class RandomTree(Generated):
+    shape: Literal["random", "balanced", "chain"] = "random"
+    q_low: Share = 0.4
+    q_high: Share = 0.9
+
+    @pydantic.model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.q_low > self.q_high:
+            raise ValueError("q_low is above q_high")
+        return self
+
+
+class ModelQ(Generated):
+    theta_1: PositiveFloat
+
+
+class RandomQ(Generated):
+    pass
+
+
+class Method(Entry):
+    complete_only: bool = False
+
+
+class Fitting(Method):
+    family: Families = "rim"
+    search: Literal["auto", "exact", "local", "annealing", "astar", "beam", "greedy", "fv"] = "auto"
+    order: Literal["alphabetical", "listed"] | list[int | str] | None = None
+    tree: list[Any] | None = None
+    components: PositiveInt = 1
+
+
+class Annealing(Method):
+    steps: PositiveInt = 150
+    beta: PositiveFloat = 50.0
+    max_proposals: PositiveInt = 200
+
+
+class AStar(Method):
+    family: Chains = "gmm"
+    bound: Literal["assignment", "H", "zero", "cycles", "L0", "L3"] | None = None
+    ratio: PositiveFloat | None = None
+    prefixes: bool = False
+    max_nodes: PositiveFloat | None = None
+    max_memory: PositiveFloat = 1e9
+
+
+class Local(Method):
+    family: Families = "rim"
+    effort: PositiveFloat = 1.0
+
+
+class SignedChain(Method):
+    pass
+
+
+class Averaged(Method):
+    pass
+
+
+class PlackettLuce(Method):
+    pass
+
+
+class Cliques(Method):
+    pass
+
+
+GENERATORS: dict[str, type[Generated]] = {"rim": RandomTree, "model-q": ModelQ, "random-q": RandomQ}
+ALGORITHMS: dict[str, type[Method]] = {
+    "fit": Fitting,
+    "annealing": Annealing,
+    "astar": AStar,
+    "local": Local,
+    "signed-chain": SignedChain,
+    "averaged": Averaged,
+    "plackett-luce": PlackettLuce,
+    "cliques": Cliques,
+}
+
+
+class Split(Section):
+    train: PositiveInt | None = None
+    test: PositiveInt | None = None
+    folds: Annotated[int, Field(ge=2)] | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if not bool(self.train) == bool(self.test) != bool(self.folds):
+            raise ValueError("give train and test, or else folds")
+        return self
+
+    @property
+    def label(self) -> str:
+        return f"{self.folds} folds" if self.folds else f"train {self.train}, test {self.test}"
+
+
+class Parallel(Section):
+    backend: Literal["joblib", "dask"] = "joblib"
+    workers: PositiveInt | None = None
+    address: str | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _address_alone(self) -> Self:
+        if self.address and (self.backend != "dask" or self.workers):
+            raise ValueError('address needs backend = "dask", and its cluster decides the workers')
+        return self
+
+
+class Picture(Section):
+    file: str = Field(pattern=r"^\w[\w.-]*\.(png|pdf|svg)$")
+    panels: list[str] = []
+    where: dict[str, Scalar | list[Scalar]] = {}
+
+
+class Trees(Picture):
+    pass
+
+
+class Boxes(Picture):
+    x: str = "method"
+    y: str
+    log_y: bool = False
+
+
+class Lines(Boxes):
+    series: str = "method"
+    log_x: bool = False
+
+
+FIGURES: dict[str, type[Picture]] = {"lines": Lines, "boxes": Boxes, "trees": Trees}
+
+
+class Config(Section):
+    data: list[FileData | Generated] = Field(min_length=1)
+    methods: list[Method] = Field(min_length=1)
+    splits: list[Split] = []
+    seeds: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field([0], min_length=1)
+    baseline: str | None = None
+    figures: list[Picture] = []
+    parallel: Parallel = Parallel()
+
+    @pydantic.field_validator("seeds", mode="before")
+    @classmethod
+    def _count_seeds(cls, seeds: Any) -> Any:
+        return list(range(seeds)) if type(seeds) is int else seeds
+
+    @pydantic.model_validator(mode="after")
+    def _distinct(self) -> Self:
+        lists: dict[str, list[Any]] = {
+            "data": [entry.label for entry in self.data],
+            "methods": [entry.label for entry in self.methods],
+            "splits": [split.label for split in self.splits],
+            "seeds": self.seeds,
+            "figures": [figure.file for figure in self.figures],
+        }
+        for key, labels in lists.items():
+            if len(set(labels)) < len(labels):
+                raise ValueError(f"{key} has {max(labels, key=labels.count)!r} twice")
+        if self.baseline is not None and self.baseline not in lists["methods"]:
+            raise ValueError(f"baseline {self.baseline!r} is none of {lists['methods']}")
+        return self

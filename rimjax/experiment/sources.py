@@ -1,0 +1,68 @@
+"""The data of a cell: a file, or a draw that depends on the seed alone."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+
+import jax
+import numpy as np
+
+from rimjax.data import PairCounts, Rankings, read
+from rimjax.experiment.schema import FileData, Generated, ModelQ, RandomTree
+from rimjax.model import RIM, Tree, generalized_mallows
+from rimjax.search.problem import Data
+
+
+@dataclasses.dataclass(frozen=True)
+class Sample:
+    data: Data
+    truth: RIM | None = None
+
+
+def sample_of(spec: FileData | Generated, seed: int) -> Sample:
+    """Neighbouring cells share their data, so each process keeps the latest."""
+    if isinstance(spec, FileData):
+        return _read(spec.model_dump_json())
+    return _generate(type(spec), spec.model_dump_json(), seed)
+
+
+@functools.lru_cache(maxsize=1)
+def _read(text: str) -> Sample:
+    spec = FileData.model_validate_json(text)
+    ours = {"name", "point", "file", "source", "names", "sha256"}
+    data = read(spec.file, **spec.model_dump(exclude=ours))
+    if spec.names is None:
+        return Sample(data)
+    each = data.weights / np.where(data.counts > 0, data.counts, 1) if spec.weights else None
+    return Sample(Rankings.from_ranks(data.ranks, spec.names, counts=data.counts, weights=each))
+
+
+@functools.lru_cache(maxsize=1)
+def _generate(kind: type[Generated], text: str, seed: int) -> Sample:
+    spec, rng = kind.model_validate_json(text), np.random.default_rng([seed, 1])
+    if isinstance(spec, RandomTree):
+        theta = -np.log(rng.uniform(spec.q_low, spec.q_high, spec.n - 1))
+        truth = RIM(_tree(spec.shape, rng.permutation(spec.n), rng), theta)
+    elif isinstance(spec, ModelQ):
+        theta = np.linspace(spec.theta_1, spec.theta_1 / 2, spec.n - 1)
+        truth = generalized_mallows(rng.permutation(spec.n), theta)
+    else:
+        upper = np.triu(rng.random((spec.n, spec.n)), 1)
+        return Sample(PairCounts(spec.rankings * (upper + np.tril(1 - upper.T, -1))))
+    with jax.enable_x64(False):  # the same draws, whatever the caller's precision
+        ranks = truth.sample(jax.random.key(seed), (spec.rankings,))
+    return Sample(Rankings.from_ranks(ranks), truth)
+
+
+def _tree(shape: str, order: np.ndarray, rng: np.random.Generator) -> Tree:
+    lo, hi = np.zeros((2, len(order) - 1), int)
+    spans = [(0, len(order) - 1)]
+    while spans:
+        first, last = spans.pop()
+        if first < last:
+            fixed = {"chain": first, "balanced": (first + last) // 2}
+            gap = fixed[shape] if shape in fixed else int(rng.integers(first, last))
+            lo[gap], hi[gap] = first, last
+            spans += [(first, gap), (gap + 1, last)]
+    return Tree(order, lo, hi)

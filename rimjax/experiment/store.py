@@ -1,0 +1,92 @@
+"""The results folder: its resolved config, and one file for each cell that has ended."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import json
+import platform
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rimjax._files import replacing
+from rimjax.experiment.cells import Cell
+from rimjax.experiment.loading import resolved
+from rimjax.experiment.measures import Row
+from rimjax.experiment.schema import Config
+
+_PACKAGES = ("rimjax", "jax", "numba", "numpy", "scipy")
+_MOST_CHANGES_SHOWN = 8
+
+
+class Store:
+    """Every file is written whole or not at all, so a kill leaves a folder that can be resumed."""
+
+    def __init__(self, folder: Path, config: Config) -> None:
+        self._cells, path = folder / "cells", folder / "config.json"
+        versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+        record = resolved(config) | {"versions": versions | {"python": platform.python_version()}}
+        if path.exists():
+            _require_same(path, record)
+        elif folder.is_dir() and any(not p.name.startswith(".") for p in folder.iterdir()):
+            raise ValueError(f"{folder} holds other files; choose a new folder with --output")
+        folder.mkdir(parents=True, exist_ok=True)
+        _write(path, record, indent=1)
+        self._cells.mkdir(exist_ok=True)
+
+    def finished(self, cell: Cell) -> list[Row] | None:
+        """The rows of a cell that has succeeded. A failed or damaged one is to be run again."""
+        try:
+            rows = json.loads(self._path(cell).read_bytes())["rows"]
+        except (FileNotFoundError, ValueError):
+            return None
+        return rows if rows[0]["status"] == "ok" else None
+
+    def save(self, cell: Cell, rows: list[Row]) -> None:
+        _write(self._path(cell), {"cell": cell.columns, "rows": rows})
+
+    def _path(self, cell: Cell) -> Path:
+        return self._cells / f"{cell.key}.json"
+
+
+def _write(path: Path, value: Any, indent: int | None = None) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=indent) + "\n")
+
+
+def _require_same(path: Path, record: dict[str, Any]) -> None:
+    try:
+        old = _deciding(json.loads(path.read_bytes()))
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(f"{path} is not the resolved config of an earlier run") from None
+    changes = list(_changes(old, _deciding(record), ""))
+    if len(changes) > _MOST_CHANGES_SHOWN:
+        changes[_MOST_CHANGES_SHOWN:] = [f"and {len(changes) - _MOST_CHANGES_SHOWN} more"]
+    if changes:
+        heading = f"{path.parent} holds the results of a different experiment:"
+        advice = "Choose a new folder with --output, or delete this one."
+        raise ValueError("\n".join([heading, *(f"  {change}" for change in changes), advice]))
+
+
+def _deciding(record: dict[str, Any]) -> dict[str, Any]:
+    """The settings that the results depend on. A data file counts by its contents."""
+    data = {
+        label: {key: entry[key] for key in entry if key not in ("file", "source")}
+        for label, entry in record["data"].items()
+    }
+    return record | {"data": data, "parallel": None, "figures": None}
+
+
+def _changes(old: Any, new: Any, where: str) -> Iterator[str]:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        if old != new and where.endswith(".sha256"):
+            yield f"{where.removesuffix('.sha256')}: the data file's contents have changed"
+        elif old != new:
+            yield f"{where} was {json.dumps(old)} and is now {json.dumps(new)}"
+        return
+    for key in old | new:
+        inner = f"{where}.{key}" if where else key
+        if key in old and key in new:
+            yield from _changes(old[key], new[key], inner)
+        else:
+            yield f"{inner} is {'gone' if key in old else 'new'}"
