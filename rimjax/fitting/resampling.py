@@ -72,7 +72,8 @@ class Bootstrap:
         ]
         legend = (
             "[low, high] is a 95% interval for theta. The percentage is the share of "
-            f"{len(self.refits.theta):,} refits\nthat have a node with exactly these items under it."
+            f"{len(self.refits.theta):,} refits\n"
+            "that have a node with exactly these items under it."
         )
         return display.summary(self.fit, notes, legend)
 

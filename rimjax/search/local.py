@@ -117,7 +117,8 @@ class _Breeder:
         self, tree: Tree, moves: int, heat: tuple[float, float], rng: np.random.Generator
     ) -> Tree:
         temperatures = self.unit * heat[0], self.unit * heat[1]
-        for tree, done in _walk(self.run, tree, moves, temperatures, rng):  # noqa: B020
+        for reached, done in _walk(self.run, tree, moves, temperatures, rng):
+            tree = reached
             self.done += done
             if self.run.clock.remaining <= 0:  # hand in what there is
                 break

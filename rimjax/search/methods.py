@@ -22,7 +22,7 @@ def auto(run: Run, effort: float = 1.0) -> None:
     """The fastest proof, and else the best search without one."""
     family, problem = run.family, run.problem
     provable = problem.n <= _AUTO_LIMIT[family.chain, problem.ties is not None]
-    tries_astar = family == GMMS and problem.ties is None and 18 < problem.n <= _MAX_BOUNDED_ITEMS
+    tries_astar = family == GMMS and problem.ties is None and 20 < problem.n <= _MAX_BOUNDED_ITEMS
     if family.shared:
         run.method = "exact"
         kemeny(run, effort=effort)
@@ -176,7 +176,11 @@ def _best_first(
     max_memory: float = 1e9,
 ) -> tuple[prefixes.Prefixes, list[prefixes.Node]]:
     name = bounds.choose_bound(run.problem, run.family, bound)
-    space = prefixes.Prefixes(run, bounds.make_bound(run.problem, run.family, name, ratio))
+    if name == "assignment" and run.problem.n > _MAX_BOUNDED_ITEMS:
+        if bound:
+            raise ValueError(f'bound="assignment" takes at most {_MAX_BOUNDED_ITEMS} items')
+        name = "zero"
+    space = prefixes.Prefixes(run, bounds.make_bound(run, name, ratio))
     run.stopped = "finished, under a bound that is not admissible"
     return space, prefixes.best_first(
         space,
@@ -191,13 +195,13 @@ def _cheap_space(run: Run) -> prefixes.Prefixes:
     name = bounds.choose_bound(run.problem, run.family, None)
     if run.problem.n > _MAX_BOUNDED_ITEMS:
         name = "L0" if run.family.shared else "zero"
-    return prefixes.Prefixes(run, bounds.make_bound(run.problem, run.family, name))
+    return prefixes.Prefixes(run, bounds.make_bound(run, name))
 
 
 def _seconds_per_node(run: Run) -> float:
     """A model of the cost of generating one node, so that budgets need no clock."""
     n, ties = run.problem.n, None if run.family.shared else run.problem.ties
-    return 1e-6 + 5e-10 * n**2 + (0 if ties is None else 3e-9 * ties.groups.size)
+    return 2e-6 + 5e-8 * n + 5e-10 * n**2 + (0 if ties is None else 3e-9 * ties.groups.size)
 
 
 def _default_nodes(run: Run) -> float:
