@@ -101,7 +101,8 @@ def held_out(rows: pd.DataFrame) -> pd.DataFrame:
 
 def best_order_missed(rows: pd.DataFrame) -> pd.DataFrame:
     missed = rows["excess_percent"] > 1e-7
-    return missed.groupby(rows["method"]).agg(["sum", "size"]).loc[["Greedy", "FV"]].reset_index()
+    counts = missed.groupby(rows["method"]).agg(missed="sum", fits="size")
+    return counts.loc[["Greedy", "FV"]].reset_index()
 
 
 TABLES: dict[str, list[Callable[[pd.DataFrame], pd.DataFrame]]] = {

@@ -10,6 +10,7 @@ import typer
 
 import rimjax as rj
 from rimjax.cli.options import announce_compiling, check_outputs, note, reads_rankings
+from rimjax.cli.run import run
 
 if TYPE_CHECKING:
     from rimjax.data import Rankings
@@ -165,6 +166,9 @@ def compare(
     rows = [[name, *(f"{x:.4f}" for x in row)] for name, *row in results.itertuples()]
     print("\n".join(table(["model", "log-likelihood", "from best", "stderr"], rows)))
     print(f"\nPer held-out ranking, over {folds} folds. The standard errors are paired.")
+
+
+app.command()(run)
 
 
 def _read(file: Path, reading: dict[str, Any]) -> Rankings:

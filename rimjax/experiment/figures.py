@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from rimjax._text import printable
 from rimjax.experiment.measures import groups_of
@@ -20,11 +21,22 @@ from rimjax.report.plots import plot_tree
 _STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 9,
+    "lines.linewidth": 1,
+    "lines.markersize": 3.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
 _MARKERS = "osD^vPX*"
 _PER_ROW = 4
+_AXIS_NAMES = {
+    "train_difference": "training log-likelihood, less the baseline's",
+    "test_difference": "test log-likelihood, less the baseline's",
+    "excess_percent": "% more loss than the baseline",
+    "kendall_distance": "Kendall distance from the baseline",
+    "recovered": "share of trees recovered",
+    "groups_recovered": "share of groups recovered",
+    "finished": "share of searches finished",
+}
 
 
 def draw(spec: Picture, table: pd.DataFrame) -> Figure:
@@ -72,13 +84,14 @@ def _lines(ax: Axes, spec: Lines, rows: pd.DataFrame, series: list[Any]) -> None
     """Means with one standard error. A series keeps its look in every panel."""
     for name, part in rows.groupby(spec.series, sort=False):
         points, k = part.groupby(spec.x)[spec.y].agg(["mean", "sem"]), series.index(name)
-        look = {"color": f"C{k % 10}", "marker": _MARKERS[k % len(_MARKERS)], "markersize": 3.5}
-        label = _named(spec.series, name)
-        ax.errorbar(points.index, points["mean"], points["sem"], linewidth=1, label=label, **look)
+        look, label = f"{_MARKERS[k % len(_MARKERS)]}-C{k % 10}", _named(spec.series, name)
+        ax.errorbar(points.index, points["mean"], points["sem"], fmt=look, label=label)
     if spec.log_x:
         ax.set_xscale("log")
     elif rows[spec.x].nunique() <= 8:
         ax.set_xticks(rows[spec.x].unique())
+    else:
+        ax.locator_params("x", steps=[1, 2, 5, 10])
     ax.set_xlabel(spec.x.replace("_", " "))
     _label_y(ax, spec)
 
@@ -94,7 +107,7 @@ def _boxes(ax: Axes, spec: Boxes, rows: pd.DataFrame) -> None:
 
 
 def _label_y(ax: Axes, spec: Boxes) -> None:
-    ax.set_ylabel(spec.y.replace("_", " "))
+    ax.set_ylabel(_AXIS_NAMES.get(spec.y, spec.y.replace("_", " ")))
     if spec.log_y:
         ax.set_yscale("log")
 
@@ -108,6 +121,8 @@ def _commonest_tree(ax: Axes, rows: pd.DataFrame) -> str:
     support = [np.mean([group in groups for groups in found]) for group in groups_of(tree)]
     theta = np.mean([model["theta"] for model in models], axis=0)
     plot_tree(tree, models[0]["items"], theta, support=support if len(trees) > 1 else None, ax=ax)
+    for text in ax.findobj(Text):  # these fits are replicates, not resamples
+        text.set_text(text.get_text().replace("% bootstrap support", "% of the fits"))
     return f"the tree of {same.sum()} of {len(trees)} fits" if len(trees) > 1 else ""
 
 

@@ -19,6 +19,8 @@ from rimjax.experiment.schema import Config, FileData, Section
 S = TypeVar("S", bound=Section)
 Table = dict[str, Any]
 
+_NESTED: dict[str, type[Section]] = {"splits": schema.Split, "parallel": schema.Parallel}
+
 
 def load_config(path: str | os.PathLike[str]) -> Config:
     """Read a config. Its data files are relative to its own folder."""
@@ -114,8 +116,8 @@ def _checked(kind: type[S], table: Table, where: str, also: tuple[str, ...] = ()
     place = where + "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])[1:]
     cause = first["msg"].removeprefix("Value error, ")
     if first["type"] == "extra_forbidden":
-        owner = {"splits": schema.Split, "parallel": schema.Parallel}.get(str(first["loc"][0]))
-        known = [*(owner.model_fields if owner and not where else kind.model_fields), *also]
+        owner = _NESTED[str(first["loc"][0])] if len(first["loc"]) > 1 else kind
+        known = [*owner.model_fields, *also]
         near = difflib.get_close_matches(str(first["loc"][-1]), known, n=1, cutoff=0.7)
         cause = "unknown key" + "".join(f"; did you mean {name}?" for name in near)
     raise ValueError(f"{place.rstrip('.')}: {cause}" if place else cause)

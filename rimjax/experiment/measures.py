@@ -59,7 +59,8 @@ def groups_of(tree: Tree) -> list[frozenset[int]]:
 
 
 def _search(method: schema.Method, train: Data, seed: int) -> Callable[[], Search]:
-    options = method.model_dump(exclude=set(schema.Method.model_fields)) | {"seed": seed}
+    options = method.model_dump(exclude=set(schema.Method.model_fields))
+    options["seed"] = seed
     if not isinstance(method, schema.Fitting):
         return functools.partial(_SEARCHES[type(method)], train, **options)
     if isinstance(method.order, str):
