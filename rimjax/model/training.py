@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 Params = TypeVar("Params")
 
-_STEPS_PER_CALL = 20  # between calls, Ctrl-C gets through
+_MOST_STEPS_PER_CALL = 20  # between calls, Ctrl-C gets through
 
 
 def train(
@@ -36,19 +37,27 @@ def train(
     """Minimise the mean negative log-likelihood; return the parameters and each step's loss.
 
     The model is `build(params)`, or `build(params, features)` where `features` is a pytree of
-    arrays with a row for each ranking. Only the floating-point leaves of `params` are trained, so
-    it may hold a tree or an Equinox module. The optimiser defaults to Adam at a rate of 0.05 that
-    decays to 0. With `batch_size`, each step draws that many rows, using `seed`.
+    arrays with a row for each ranking. The floating-point leaves of `params` are trained, Python
+    floats included, and no others, so it may hold a tree or an Equinox module. The optimiser
+    defaults to Adam at a rate of 0.05 that decays to 0. With `batch_size`, each step draws that
+    many rows with replacement, using `seed`.
+
+    >>> from rimjax import mallows
+    >>> theta, _ = train(lambda t: mallows([0, 1], t), 0.0, [[0, 1], [1, 0]], weights=[3, 1])
+    >>> round(float(jnp.exp(theta)), 2)
+    3.0
     """
     import optax
 
     data = _check_data(ranks, features, weights)
     if steps < 1 or (batch_size is not None and batch_size < 1):
         raise ValueError("steps and batch_size must be at least 1")
-    optimizer = optimizer or optax.adam(optax.cosine_decay_schedule(0.05, steps))
+    # The likelihood flattens as |theta| grows, and Adam's usual long memory stalls there.
+    default = optax.adam(optax.cosine_decay_schedule(0.05, steps), b2=0.95)
+    start, update = optax.with_extra_args_support(default if optimizer is None else optimizer)
     trained, rebuild = _split_floats(params)
 
-    def loss(trained: list[Array], ranks: Array, features: Any, weights: Array) -> Array:
+    def loss(ranks: Array, features: Any, weights: Array, trained: list[Array]) -> Array:
         model = build(rebuild(trained)) if features is None else build(rebuild(trained), features)
         scores = model.log_prob(ranks)
         if scores.shape != weights.shape:
@@ -60,17 +69,24 @@ def train(
     @jax.jit
     def advance(state: Any, data: Any, keys: Array) -> tuple[Any, Array]:
         def step(state: Any, key: Array) -> tuple[Any, Array]:
+            trained, memory = state
             batch = data if batch_size is None else _draw_rows(key, data, batch_size)
-            value, gradient = jax.value_and_grad(loss)(state[0], *batch)
-            updates, memory = optimizer.update(gradient, state[1], state[0])
-            return (optax.apply_updates(state[0], updates), memory), value
+            objective = functools.partial(loss, *batch)
+            value, grad = jax.value_and_grad(objective)(trained)
+            # Line searches, as in L-BFGS, need the loss itself.
+            updates, memory = update(
+                grad, memory, trained, value=value, grad=grad, value_fn=objective
+            )
+            return (optax.apply_updates(trained, updates), memory), value
 
         return jax.lax.scan(step, state, keys)
 
-    state, losses = (trained, optimizer.init(trained)), []
+    state, losses = (trained, start(trained)), []
     keys = jax.random.split(jax.random.key(seed), steps)
-    for first in range(0, steps, _STEPS_PER_CALL):
-        state, values = advance(state, data, keys[first : first + _STEPS_PER_CALL])
+    # Calls of one length compile once.
+    length = max(count for count in range(1, _MOST_STEPS_PER_CALL + 1) if steps % count == 0)
+    for first in range(0, steps, length):
+        state, values = advance(state, data, keys[first : first + length])
         losses.append(values)
         if not is_traced(values) and not np.isfinite(np.asarray(values)).all():
             raise FloatingPointError(
@@ -85,11 +101,16 @@ def _check_data(ranks: Any, features: Any, weights: Any) -> tuple[Array, Any, Ar
     if rows.ndim != 2 or not len(rows):
         raise ValueError(f"ranks need the shape (rows, items), not {rows.shape}")
     counts = as_floats(np.ones(len(rows)) if weights is None else weights, "weights")
-    features = jax.tree.map(lambda leaf: jnp.asarray(as_array(leaf, "features")), features)
-    for array in (counts, *jax.tree.leaves(features)):
-        if array.shape[:1] != (len(rows),):
-            raise ValueError(f"weights and features need {len(rows)} rows, not {array.shape}")
+    if counts.shape != (len(rows),):
+        raise ValueError(f"weights of shape {counts.shape} do not suit {len(rows)} rankings")
     check_weights(counts)
+    features = jax.tree.map(lambda leaf: jnp.asarray(as_array(leaf, "features")), features)
+    for array in jax.tree.leaves(features):
+        if array.shape[:1] != (len(rows),):
+            raise ValueError(
+                f"features must be an array of {len(rows)} rows, or a pytree of such arrays, "
+                f"but one has the shape {array.shape}"
+            )
     return jnp.asarray(rows), features, jnp.asarray(counts / counts.mean())
 
 
@@ -99,16 +120,17 @@ def _split_floats(params: Params) -> tuple[list[Array], Callable[[list[Array]], 
     places = [
         i
         for i, leaf in enumerate(leaves)
-        if hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jnp.floating)
+        if isinstance(leaf, float) or jnp.issubdtype(getattr(leaf, "dtype", int), jnp.floating)
     ]
     if not places:
-        raise ValueError("params holds no floating-point arrays to train")
+        raise ValueError("params holds no floating-point numbers to train: write 0.0, not 0")
 
     def rebuild(trained: list[Array]) -> Params:
         new = dict(zip(places, trained))
         return jax.tree.unflatten(structure, [new.get(i, leaf) for i, leaf in enumerate(leaves)])
 
-    return [jnp.asarray(leaves[i]) for i in places], rebuild
+    # Naming the dtype drops a Python float's weak type, which would compile a second time.
+    return [jnp.asarray(leaves[i], jnp.result_type(leaves[i])) for i in places], rebuild
 
 
 def _draw_rows(key: Array, data: Any, count: int) -> Any:
