@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import signal
 import sys
 import threading
 import time
@@ -31,23 +32,43 @@ class Clock:
         self.deadline = self.started + (math.inf if time_limit is None else time_limit)
         self.threads: int = numba.config.NUMBA_NUM_THREADS
         self._pool: ThreadPoolExecutor | None = None
+        self.interrupted = False
+        self._handler: Any = None
         self._bar: Any = None
         self._bar_lock = threading.Lock()
         self._parent: Clock | None = None
 
     def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            handler = signal.getsignal(signal.SIGINT)
+            is_ours = isinstance(getattr(handler, "__self__", None), Clock)
+            if is_ours or handler is signal.default_int_handler:
+                self._handler = signal.signal(signal.SIGINT, self._interrupt)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.stop()
+        if self._handler:
+            signal.signal(signal.SIGINT, self._handler)
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
         if self._bar:
             self._bar.stop()
+        if self.interrupted and not isinstance(error, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
 
     def stop(self) -> None:
         """End the work in every thread at its next check."""
         self.deadline = -math.inf
+
+    def _interrupt(self, *_: object) -> None:
+        """Ctrl-C ends the work at its next check, since Numba can crash if an exception is raised
+        while it hands back a result. A second Ctrl-C does not wait.
+        """
+        if self.interrupted:
+            raise KeyboardInterrupt
+        self.interrupted = True
+        self.stop()
 
     def child(self) -> Clock:
         """A silent clock with this deadline, for work that already runs in one of the threads."""

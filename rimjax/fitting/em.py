@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rimjax._clock import Clock, OutOfTime
+from rimjax._clock import Clock
 from rimjax.data import Rankings
 from rimjax.fitting import scoring
 from rimjax.fitting.plan import Plan
 from rimjax.search import local
 from rimjax.search.kemeny import kemeny
 from rimjax.search.problem import Estimate, Reweighting
-from rimjax.search.record import Interrupted, Run, Search
+from rimjax.search.record import Run, Search, until_stopped
 
 MAX_COMPONENTS = 100
 
@@ -60,22 +60,15 @@ class ExpectationMaximisation:
             )
         self._ties = not data.is_complete
         self._problem_under = Reweighting(self._ranks, data.sample_size, data.is_complete)
-        self._steps, self._planned = 0, 1
+        self._steps, self._planned, self._stopped = 0, 1, ""
         self._attempts: list[_Attempt] = []
         self._field = self._attempts
         self.capped = np.zeros(0, bool)
 
     def perform(self) -> Search:
-        try:
-            stopped = self._tournament()
-        except OutOfTime:
-            stopped = "reached time_limit"
-        except KeyboardInterrupt:
-            self._clock.stop()
-            raise Interrupted(self._record("was interrupted")) from None
-        return self._record(stopped)
+        return until_stopped(self._clock, self._tournament, self._record)
 
-    def _tournament(self) -> str:
+    def _tournament(self) -> None:
         """Halve the field after each round; the last two run to convergence."""
         rows, n = self._ranks.shape
         step = self._count * (6e-4 + rows * n * (3e-8 if self._ties else 1e-8) + 1e-7 * n * n)
@@ -87,7 +80,7 @@ class ExpectationMaximisation:
             ranked = sorted(self._field, key=lambda attempt: -attempt.trace[-1])
             self._field = ranked[: max(len(ranked) // 2, 2)]
         converged = list(self._clock.map(self._converge, self._field))
-        return "converged" if all(converged) else "took its most steps"
+        self._stopped = "converged" if all(converged) else "took its most steps"
 
     def _converge(self, attempt: _Attempt) -> bool:
         """Alternate quick steps with a thorough one, until that too gains nothing."""
@@ -159,7 +152,7 @@ class ExpectationMaximisation:
             return max((old, new), key=lambda part: run.problem.score(part.model)[0])
         return new
 
-    def _record(self, stopped: str) -> Search:
+    def _record(self, cut_short: str | None) -> Search:
         if not any(attempt.state for attempt in self._field):  # stopped before the first step
             self._field = self._attempts = [_Attempt(self._rng)]
             self._step(self._field[0], self._seed(self._rng), False, Clock().child())
@@ -170,5 +163,5 @@ class ExpectationMaximisation:
         self.capped = np.array([parts[k].capped for k in ranked])
         steps = sum(len(attempt.trace) for attempt in self._attempts)
         work = {"restarts": len(self._attempts), "EM steps": steps}
-        seconds = time.monotonic() - self._clock.started
+        seconds, stopped = time.monotonic() - self._clock.started, cut_short or self._stopped
         return Search(model, "EM", trace[-1], 0.0, False, work, stopped, seconds, trace)

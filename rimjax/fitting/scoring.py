@@ -8,6 +8,7 @@ import itertools
 import jax
 import numpy as np
 
+from rimjax._clock import Clock
 from rimjax.data import Rankings
 from rimjax.model import RIM, Mixture, Tree
 from rimjax.model.pytree import unchecked
@@ -86,7 +87,8 @@ def mean_score(model: Model, items: tuple[str, ...], data: Data) -> float:
     check_data(data)
     data = data.with_items(items)
     if isinstance(model, RIM):
-        return Problem.of(data).score(model)[0]
+        with Clock():  # keeps Ctrl-C out of the kernels
+            return Problem.of(data).score(model)[0]
     rows = require_rows(data, "scoring a mixture")
     return float(np.average(row_scores(model, rows), weights=rows.weights))
 

@@ -41,7 +41,7 @@ def make_bound(run: Run, name: str, ratio: float = 1.05) -> Bound:
     if name == "zero":
         return lambda items: (0.0, np.zeros(len(items)))
     if run.family.shared:
-        return lambda items: _distance_bound(problem, name, items)
+        return lambda items: _distance_bound(run, name, items)
     if name == "assignment":
         return AssignmentBound(problem, run.best or run.within(run.family).incumbent, run.clock)
     nodes, lighter = problem.nodes(run.family), np.minimum(problem.counts, problem.counts.T)
@@ -49,9 +49,9 @@ def make_bound(run: Run, name: str, ratio: float = 1.05) -> Bound:
     return lambda items: (0.0, _paper_bounds(nodes, lighter, items, ratio))
 
 
-def _distance_bound(problem: Problem, name: str, items: np.ndarray) -> tuple[float, np.ndarray]:
+def _distance_bound(run: Run, name: str, items: np.ndarray) -> tuple[float, np.ndarray]:
     """In inversions per ranking: each pair's minority (L0), plus what majority cycles force."""
-    counts = problem.counts[items[:, None], items] / problem.total
+    counts = run.problem.counts[items[:, None], items] / run.problem.total
     through = np.minimum(counts, counts.T).sum(axis=1)
     total = through.sum() / 2
     if name == "cycles":
@@ -61,7 +61,7 @@ def _distance_bound(problem: Problem, name: str, items: np.ndarray) -> tuple[flo
         through[ranked] += packed[:-1]
     if name != "L3":
         return total, total - through
-    program = TriangleProgram(counts - counts.T, math.comb(len(items), 3))
+    program = TriangleProgram(counts - counts.T, math.comb(len(items), 3), run.clock)
     return total + max(program.tighten(), default=0.0), total - through
 
 

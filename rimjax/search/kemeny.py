@@ -73,9 +73,10 @@ class _Component:
 
     def relax(self, max_triangles: int, max_nodes: int) -> None:
         """Linear programs first; whole variables only if those end on a fraction."""
-        program, items = TriangleProgram(self.margins, max_triangles), self.items.copy()
+        program = TriangleProgram(self.margins, max_triangles, self.run.clock)
+        items = self.items.copy()
         for nodes in (0, max_nodes) if max_nodes else (0,):
-            for floor in program.tighten(nodes, lambda: self.run.clock.remaining):
+            for floor in program.tighten(nodes):
                 self.run.work["linear programs"] += 1
                 place = np.argsort(self.items)[np.argsort(np.argsort(items))]
                 self.offer(place[program.rounded_order()])

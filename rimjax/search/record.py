@@ -6,7 +6,7 @@ import dataclasses
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from rimjax.model import Tree
 from rimjax.search.links import make_chain
 from rimjax.search.node import TIE
 from rimjax.search.problem import Estimate, Family, Problem
+
+T = TypeVar("T")
 
 PROOF_TOLERANCE = 1e-9
 
@@ -46,6 +48,21 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, best: Any) -> None:
         super().__init__("interrupted; the best result so far is this exception's .best")
         self.best = best
+
+
+def until_stopped(clock: Clock, work: Callable[[], None], result: Callable[[str | None], T]) -> T:
+    """Do the work, then make its result, which is told if anything cut the work short."""
+    reason = None
+    try:
+        work()
+    except OutOfTime:
+        reason = "reached time_limit"
+    except KeyboardInterrupt:
+        clock.interrupted = True
+        clock.stop()
+    if clock.interrupted:
+        raise Interrupted(result("was interrupted"))
+    return result(reason)
 
 
 class Run:
@@ -103,21 +120,13 @@ class Run:
 
     def perform(self, method: Callable[[Run], None]) -> Search:
         """Run a method to its end, to the time limit, or to Ctrl-C."""
-        try:
-            if self.problem.n == 1:
-                self.method = "exact"
-                self.settle(make_chain([0]))
-            else:
-                method(self)
-        except OutOfTime:
-            self.stopped = "reached time_limit"
-        except KeyboardInterrupt:
-            self.clock.stop()
-            self.stopped = "was interrupted"
-            raise Interrupted(self._record()) from None
-        return self._record()
+        if self.problem.n == 1:
+            self.method = "exact"
+            self.settle(make_chain([0]))
+            return self._record(None)
+        return until_stopped(self.clock, lambda: method(self), self._record)
 
-    def _record(self) -> Search:
+    def _record(self, cut_short: str | None) -> Search:
         cost, model, _ = self.incumbent
         return Search(
             model,
@@ -126,7 +135,7 @@ class Run:
             bound=0.0 - (cost if self.optimal else min(self.floor, cost)),
             optimal=self.optimal,
             work=dict(self.work),
-            stopped="proven optimal" if self.optimal else self.stopped,
+            stopped="proven optimal" if self.optimal else cut_short or self.stopped,
             seconds=time.monotonic() - self.clock.started,
             trace=tuple(self.trace),
         )

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from typing import Any
 
 import numpy as np
 
+from rimjax._clock import Clock
 from rimjax.search.kemeny_kernels import broken_triangles
 
 _COST_SCALE = 1e4  # HiGHS's tolerances are absolute
@@ -17,13 +18,13 @@ _COST_SCALE = 1e4  # HiGHS's tolerances are absolute
 class TriangleProgram:
     """One variable for each pair i < j that some constraint names: is i ahead of j?"""
 
-    def __init__(self, margins: np.ndarray, max_triangles: int) -> None:
-        self.margins, self.max_triangles = margins, max_triangles
+    def __init__(self, margins: np.ndarray, max_triangles: int, clock: Clock) -> None:
+        self.margins, self.max_triangles, self.clock = margins, max_triangles, clock
         self.ahead = (margins >= 0).astype(float)
         self.triangles = np.zeros((0, 3), np.int64)
         self.transitive = False
 
-    def tighten(self, max_nodes: int = 0, seconds: Any = lambda: np.inf) -> Iterator[float]:
+    def tighten(self, max_nodes: int = 0) -> Iterator[float]:
         """Yield lower bounds on the regret until no triangle is broken or a budget runs out.
 
         With `max_nodes` the variables are whole, and each solve may branch that often.
@@ -36,7 +37,7 @@ class TriangleProgram:
             if len(broken) > room or (self.transitive and not must_solve):
                 return
             self.triangles, must_solve = np.vstack([self.triangles, broken]), False
-            bound, solved = self._solve(max_nodes, seconds())
+            bound, solved = self._solve(max_nodes)
             yield bound
             if not solved:
                 self.transitive = False
@@ -46,7 +47,7 @@ class TriangleProgram:
         upper = np.triu(self.ahead, 1)
         return np.argsort(upper.sum(axis=0) + np.triu(1 - upper, 1).sum(axis=1), kind="stable")
 
-    def _solve(self, max_nodes: int, seconds: float) -> tuple[float, bool]:
+    def _solve(self, max_nodes: int) -> tuple[float, bool]:
         from scipy import optimize, sparse
 
         n, rows = len(self.margins), len(self.triangles)
@@ -55,10 +56,10 @@ class TriangleProgram:
         matrix = sparse.csr_array((np.tile([1.0, 1, -1], rows), columns, 3 * np.arange(rows + 1)))
         gain = self.margins.ravel()[pairs]
         scale = _COST_SCALE / np.abs(self.margins).max()
-        options = {"presolve": bool(max_nodes), "time_limit": max(seconds, 1e-3)}
+        options = {"presolve": bool(max_nodes), "time_limit": max(self.clock.remaining, 1e-3)}
         if max_nodes:
             options |= {"node_limit": max_nodes, "mip_rel_gap": 0}
-        result = _interruptible(
+        result = self._await(
             lambda: optimize.milp(
                 -gain * scale,
                 constraints=optimize.LinearConstraint(matrix, 0, 1),
@@ -73,16 +74,17 @@ class TriangleProgram:
         bound = 0.0 if least is None else np.maximum(gain, 0).sum() + least / scale
         return bound, result.success
 
+    def _await(self, call: Callable[[], Any]) -> Any:
+        """HiGHS cannot be interrupted, so it runs in a thread that can be left behind."""
+        outcome: Future[Any] = Future()
 
-def _interruptible(call: Any) -> Any:
-    """HiGHS ignores Ctrl-C, so wait for it from outside."""
-    outcome: Future[Any] = Future()
+        def work() -> None:
+            try:
+                outcome.set_result(call())
+            except Exception as error:
+                outcome.set_exception(error)
 
-    def work() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return outcome.result()
+        threading.Thread(target=work, daemon=True).start()
+        while not wait([outcome], timeout=0.1).done:
+            self.clock.check("solving a linear program", 0)
+        return outcome.result()

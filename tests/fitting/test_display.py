@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+import rimjax as rj
+from rimjax.report.text import draw_tree
+from tests import oracles
+
+NAMES = ["[red]", "$x$", "a\x1b[2Jb", "<b>", "007"]
+
+
+def test_a_tree_is_drawn_with_each_label_between_its_sides():
+    tree = rj.Tree.from_nested(((1, 2), (0, 3)))
+    assert draw_tree(tree, "abcd", ["x", "y", "z"]) == [
+        "   ┌─ b",
+        " ┌─┤ x",
+        " │ └─ c",
+        "─┤ y",
+        " │ ┌─ a",
+        " └─┤ z",
+        "   └─ d",
+    ]
+
+
+def test_a_deep_tree_is_listed():
+    lines = draw_tree(rj.Tree.chain(np.arange(99)), [f"i{i}" for i in range(99)], ["t"] * 98)
+    assert [line.split() for line in lines[2:4]] == [["2", "i1"], ["┤", "2", "over", "3-99:", "t"]]
+    assert max(map(len, lines)) < 40
+
+
+@pytest.mark.parametrize(("kind", "components"), [("complete", 1), ("top", 2)])
+def test_names_stay_text_in_the_summary_the_notebook_and_the_plots(rng, kind, components):
+    data = rj.Rankings.from_ranks(oracles.random_ranks(rng, 30, 5, kind), NAMES)
+    result = rj.fit(data, components=components)
+    assert "\x1b" not in str(result)
+    assert all(name in str(result) for name in ("[red]", "$x$", "a\\x1b[2Jb"))
+    assert "<svg" in result._repr_html_() and "<b>" not in result._repr_html_()
+    for figure in (result.plot(), result.plot("ranks"), result.plot("pairs", data)):
+        texts = figure.findobj(lambda artist: hasattr(artist, "get_text"))
+        assert any("007" in text.get_text() for text in texts)
+    with pytest.raises(ValueError, match="needs data"):
+        result.plot("pairs")

@@ -1,0 +1,224 @@
+import _thread
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import rimjax as rj
+from tests import oracles
+
+FAMILIES = ["rim", "gmm", "mallows"]
+NAMES = ["e", "d", "c", "b", "a"]
+
+
+def named(rng, kind="complete", rows=40, **options):
+    return rj.Rankings.from_ranks(oracles.random_ranks(rng, rows, 5, kind), NAMES, **options)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("kind", ["complete", "top", "tied"])
+def test_likelihood_and_errors_are_those_of_the_returned_model(rng, family, kind):
+    data = named(rng, kind, counts=rng.integers(0, 4, 40))
+    result = rj.fit(data, family)
+    nested, theta = result.model.tree.to_nested(), result.model.theta
+    assert isinstance(theta, np.ndarray) and theta.dtype == np.float64
+
+    def total(step):
+        return data.weights @ oracles.log_prob(nested, theta + step, data.ranks)
+
+    assert_allclose(result.log_likelihood, total(0) / data.sample_size, atol=1e-10)
+    assert result.score(data) == result.log_likelihood
+    steps = 1e-3 * (np.ones((4, 4)) if family == "mallows" else np.eye(4))
+    curvature = np.array([2 * total(0) - total(step) - total(-step) for step in steps]) / 1e-6
+    assert_allclose(result.stderr, curvature**-0.5, rtol=1e-4)
+    parameters = 1 if family == "mallows" else 4
+    assert_allclose(result.bic, parameters * np.log(data.sample_size) - 2 * total(0))
+
+
+@pytest.mark.parametrize("kind", ["complete", "top", "tied"])
+@pytest.mark.parametrize("rows", [2, 40])
+def test_host_and_jax_agree_on_theta_and_its_cap(rng, float64, kind, rows):
+    data, tree = named(rng, kind, rows), rj.Tree.from_nested(((3, 0), ((1, 4), 2)))
+    theta = rj.fit_theta(tree, data.ranks, data.weights)
+    assert_allclose(rj.fit(data, tree=tree).model.theta, theta, atol=1e-7)
+
+
+def test_mallows_is_capped_on_its_total_distance():
+    result = rj.fit(rj.Rankings.from_orders([[1, 2, 0, 3]], counts=[9]), "mallows")
+    nested = result.model.tree.to_nested()
+    chances = np.exp(oracles.log_probabilities(nested, result.model.theta))
+    distances = oracles.discrepancies(nested, oracles.all_ranks(4)).sum(axis=1)
+    assert_allclose(chances @ distances, 1 / 20)
+    assert result.search.objective == 0 > result.log_likelihood
+    assert "(cap)" in str(result)
+
+
+def test_a_node_that_the_data_say_nothing_about():
+    data = rj.Rankings.from_ranks([[0, 1, 1], [1, 0, 0], [0, 1, 1]], counts=[0.1, 0.2, 0.7])
+    result = rj.fit(data, tree=(0, (1, 2)))
+    assert result.model.theta[1] == 0
+    assert result.stderr[1] == np.inf > result.stderr[0]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_sampling_weights_have_no_scale_and_give_sandwich_errors(rng, family):
+    ranks, weights = oracles.random_ranks(rng, 60, 5, "top"), rng.lognormal(size=60)
+    first, scaled = (
+        rj.fit(rj.Rankings.from_ranks(ranks, weights=weights * s), family) for s in (1, 1e6)
+    )
+    assert_allclose(first.model.theta, scaled.model.theta, atol=1e-9)
+    assert_allclose([*first.stderr, first.bic], [*scaled.stderr, scaled.bic], rtol=1e-6)
+    nested, theta = first.model.tree.to_nested(), first.model.theta
+    for k, step in enumerate(1e-3 * (np.ones((4, 4)) if family == "mallows" else np.eye(4))):
+        low, mid, high = (oracles.log_prob(nested, theta + s * step, ranks) for s in (-1, 0, 1))
+        bread = weights @ (2 * mid - low - high) / 1e-6
+        assert_allclose(
+            first.stderr[k], np.linalg.norm(weights * (high - low) / 2e-3) / bread, 1e-4
+        )
+
+
+def test_counts_are_repeats(rng):
+    ranks, counts = oracles.random_ranks(rng, 20, 5), rng.integers(0, 5, 20)
+    counted = rj.fit(rj.Rankings.from_ranks(ranks, counts=counts))
+    repeated = rj.Rankings.from_ranks(np.repeat(ranks, counts, axis=0))
+    assert str(counted) == str(rj.fit(repeated)) == str(rj.fit(repeated.pair_counts()))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "orders", [[["a"]], [["b", "a"]], [["b", "c", "a"]], [["a", "b"], ["b", "a"]]]
+)
+def test_tiny_data(family, orders):
+    data = rj.Rankings.from_orders(orders)
+    result = rj.fit(data, family)
+    assert result.optimal and np.isfinite(result.model.theta).all()
+    assert all(name in str(result) for name in data.items)
+    if len(orders) == 1:
+        assert [data.items[i] for i in result.model.tree.order] == orders[0]
+    searches = (
+        ["local", "annealing"] if family == "rim" else ["local", "astar", "beam", "greedy", "fv"]
+    )
+    for search in searches:
+        assert_allclose(rj.fit(data, family, search=search).log_likelihood, result.log_likelihood)
+
+
+def test_items_go_by_name(rng):
+    data = named(rng)
+    result = rj.fit(data, order=["d", "c", "e", "a", "b"])
+    assert result.model.tree.order.tolist() == [1, 2, 0, 4, 3]
+    assert str(result) == str(rj.fit(data, order=[1, 2, 0, 4, 3]))
+    assert "on the given order" in str(result)
+    assert_allclose(result.score(data.with_items(["d", "c", "e", "b", "a"])), result.log_likelihood)
+    gmm = rj.fit(data, "gmm", order="d c e a b".split())
+    assert gmm.model.tree.to_nested() == (1, (2, (0, (4, 3))))
+    assert (gmm.model.theta >= 0).all()
+    with pytest.raises(ValueError, match="items differ"):
+        result.score(rj.Rankings.from_ranks(data.ranks))
+
+
+def test_marginal_tables_are_labelled(rng):
+    result = rj.fit(named(rng))
+    chances = np.exp(oracles.log_probabilities(result.model.tree.to_nested(), result.model.theta))
+    ranks = oracles.all_ranks(5)
+    assert_allclose(result.pair_marginals().loc["e", "b"], chances @ (ranks[:, 0] < ranks[:, 3]))
+    assert_allclose(result.rank_marginals().loc["d", 1], chances @ (ranks[:, 1] == 0))
+    assert_allclose(result.top_k(2)[NAMES], chances @ (ranks < 2))
+
+
+def test_a_model_is_recovered_from_its_top_three():
+    nested, theta = (((0, 1), (2, 3)), ((4, 5), 6)), [0.9, 0.2, 1.3, 0.5, 0.1, 0.8]
+    draws = rj.RIM(rj.Tree.from_nested(nested), theta).sample(jax.random.key(0), 100_000)
+    result = rj.fit(rj.Rankings.from_ranks(np.minimum(draws, 3)))
+    assert result.model.tree.to_nested() == nested
+    assert (np.abs(result.model.theta - theta) < 4 * result.stderr).all()
+    assert not (result.like_zero | result.like_parent).any()
+
+
+def test_nodes_that_do_not_identify_the_tree_are_marked():
+    tree = rj.Tree.from_nested(((0, 1), (2, (3, 4))))
+    draws = rj.RIM(tree, [0, 0.3, 1, 1]).sample(jax.random.key(0), 5000)
+    result = rj.fit(rj.Rankings.from_ranks(draws), tree=tree)
+    assert result.like_zero.tolist() == [True, False, False, False]
+    assert result.like_parent.tolist() == [False, False, False, True]
+
+
+def test_intervals_cover_the_true_theta(rng):
+    tree, theta = rj.Tree.random(jax.random.key(0), 14), -np.log(rng.uniform(0.4, 0.9, 13))
+    samples = np.asarray(rj.RIM(tree, theta).sample(jax.random.key(1), (200, 2000)))
+    fits = [rj.fit(rj.Rankings.from_ranks(ranks), tree=tree) for ranks in samples]
+    assert 0.92 < np.mean([np.abs(f.model.theta - theta) < 1.96 * f.stderr for f in fits]) < 0.98
+
+
+LONG_JOBS = [
+    ("complete", 22, {"search": "exact"}),
+    ("complete", 300, {}),
+    ("top", 60, {}),
+    ("complete", 26, {"family": "gmm", "search": "exact"}),
+    ("complete", 100, {"family": "gmm"}),
+    ("complete", 100, {"family": "mallows", "search": "exact"}),
+    ("complete", 200, {"search": "annealing"}),
+    ("complete", 900, {"order": range(900)}),
+    ("top", 80, {"components": 4}),
+]
+
+
+@pytest.mark.parametrize(("kind", "n", "options"), LONG_JOBS)
+def test_long_fits_stop_at_the_time_limit_and_at_ctrl_c(rng, kind, n, options):
+    data = rj.Rankings.from_ranks(oracles.random_ranks(rng, 200, n, kind, noise=3 * n))
+    results = [rj.fit(data, time_limit=limit, **options) for limit in (1e-9, 0.05)]
+    alarm = threading.Timer(0.1, _thread.interrupt_main)
+    alarm.start()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        rj.fit(data, **options)
+    for result, reason in zip([*results, caught.value.best], ["time_limit"] * 2 + ["interrupted"]):
+        assert not result.optimal
+        assert reason in result.search.stopped
+        assert result.score(data) == result.log_likelihood <= result.search.bound
+
+
+def test_fits_from_several_threads_and_through_pickle(rng):
+    sets = [rj.Rankings.from_ranks(oracles.random_ranks(rng, 30, n)) for n in (9, 13, 13, 19) * 2]
+    with ThreadPoolExecutor(4) as pool:
+        for data, result in zip(sets, list(pool.map(rj.fit, sets))):
+            assert_array_equal(
+                pickle.loads(pickle.dumps(result)).model.theta, rj.fit(data).model.theta
+            )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"family": "luce"}, "unknown family"),
+        ({"search": "astar"}, "does not suit the rim family"),
+        ({"family": "gmm", "search": "annealing"}, "does not suit the gmm family"),
+        ({"search": "best"}, "is unknown"),
+        ({"order": NAMES[:4]}, "leaves out the item 'a'"),
+        ({"order": [*NAMES[:4], "e"]}, "'e' twice"),
+        ({"order": [0, 1, 2, 3, 5]}, "unknown item 5"),
+        ({"order": NAMES, "search": "local"}, "one is given"),
+        ({"order": NAMES, "tree": (0, 1)}, "not both"),
+        ({"family": "gmm", "tree": ((0, 1), (2, (3, 4)))}, "is a chain"),
+        ({"components": 0}, "at least 1"),
+        ({"components": 41}, "distinct rankings"),
+        ({"time_limit": 0}, "positive"),
+        ({"seed": -1}, "negative"),
+    ],
+)
+def test_bad_options_are_named(rng, options, message):
+    with pytest.raises(ValueError, match=message):
+        rj.fit(named(rng), **options)
+
+
+def test_unsuitable_data_is_refused(rng):
+    partial = named(rng, "top")
+    for use in (rj.fit, rj.fit(partial).score):
+        with pytest.raises(ValueError, match="pair counts of partial"):
+            use(partial.pair_counts())
+    with pytest.raises(TypeError, match="from_ranks"):
+        rj.fit(partial.ranks)
+    with pytest.raises(ValueError, match="at most 22 items"):
+        rj.fit(rj.Rankings.from_ranks([np.arange(23)]), search="exact")

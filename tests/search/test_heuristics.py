@@ -1,0 +1,100 @@
+import itertools
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import rimjax as rj
+from rimjax import search
+from rimjax._clock import Clock
+from rimjax.search.links import make_tree
+from rimjax.search.problem import RIMS, Problem
+from rimjax.search.regraft import regraft, tie_workspace
+from tests import oracles
+
+
+def planted(n, rows, length=None):
+    rng = np.random.default_rng(n)
+    tree = rj.Tree.from_nested(oracles.random_tree(rng, n))
+    model = rj.RIM(tree, -np.log(rng.uniform(0.4, 0.9, n - 1)))
+    return tree, rj.Rankings.from_ranks(
+        np.minimum(model.sample(jax.random.key(0), rows), length or n)
+    )
+
+
+@pytest.mark.parametrize(("n", "length"), [(30, None), (70, 10)])
+def test_local_search_is_at_least_as_good_as_the_true_tree_and_repeats(n, length):
+    tree, data = planted(n, 500, length)
+    result = search.local_search(data, effort=0.05, seed=3)
+    assert result.objective >= rj.fit(data, tree=tree).search.objective
+    again = search.local_search(data, effort=0.05, seed=3)
+    assert again.model.tree.to_nested() == result.model.tree.to_nested()
+    assert again.work == result.work
+
+
+def test_the_thread_count_does_not_change_the_result(monkeypatch):
+    data = planted(25, 20)[1]
+    threaded = search.local_search(data, effort=0.1)
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 1)
+    assert Clock().threads == 1
+    assert (
+        search.local_search(data, effort=0.1).model.tree.to_nested()
+        == threaded.model.tree.to_nested()
+    )
+
+
+@pytest.mark.parametrize("kind", ["complete", "top", "tied"])
+def test_regrafting_keeps_its_books(rng, kind):
+    """Moves made in one call match moves made one call at a time, which recomputes everything."""
+    data = rj.Rankings.from_ranks(
+        oracles.random_ranks(rng, 50, 70, kind, 30), counts=rng.random(50)
+    )
+    problem, tree = Problem.of(data), rj.Tree.from_nested(oracles.random_tree(rng, 70))
+    arguments = problem.nodes(RIMS), problem.ties, tie_workspace(problem.ties, 70), problem.margins
+    heat, draws = np.full(60, 1e-13), rng.random((60, 3))
+    draws[:, 0] /= 2.1  # leaves keep their numbers from call to call
+    stepwise = start = tree.order, tree.lo, tree.hi
+    costs = []
+    for move in range(60):
+        stepwise = regraft(*arguments, stepwise, False, heat[:1], draws[move : move + 1])
+        costs.append(problem.estimate(rj.Tree(*stepwise), RIMS).cost)
+    at_once = make_tree(*regraft(*arguments, start, False, heat, draws))
+    assert_allclose(problem.estimate(at_once, RIMS).cost, costs[-1], atol=1e-8)
+    assert costs[-1] < costs[0]
+
+
+def test_greedy_takes_the_least_beaten_item_each_time(rng):
+    ranks, weights = oracles.random_ranks(rng, 15, 9, noise=9), rng.random(15)
+    counts, rest, expected = oracles.pair_counts(ranks, weights), list(range(9)), []
+    while rest:
+        expected.append(min(rest, key=lambda a: counts[rest, a].sum()))
+        rest.remove(expected[-1])
+    assert search.greedy(rj.PairCounts(counts)).model.tree.order.tolist() == expected
+
+
+@pytest.mark.parametrize("family", ["gmm", "mallows"])
+@pytest.mark.parametrize("kind", ["complete", "tied"])
+def test_fv_ends_where_no_swap_of_neighbours_gains(rng, family, kind):
+    data = rj.Rankings.from_ranks(oracles.random_ranks(rng, 7, 12, kind, noise=12))
+    result = search.fv(data, family)
+    assert result.work["swaps"] > 0
+    for j in range(11):
+        order = result.model.tree.order.copy()
+        order[j : j + 2] = order[j + 1], order[j]
+        assert rj.fit(data, family, order=order).search.objective <= result.objective + 1e-11
+
+
+def test_annealing_starts_from_the_gmm_and_obeys_its_temperature(caplog):
+    pairs = rj.PairCounts(**oracles.KNOWN["meath_complete_pair_counts"])
+    cold = search.sa_search(pairs, steps=30, beta=1e12, max_proposals=20)
+    assert len(cold.trace) == 31
+    assert_allclose(-cold.trace[0], 23.90482397, atol=1e-7)
+    assert all(b >= a - 1e-9 for a, b in itertools.pairwise(cold.trace))
+    assert cold.work["proposals"] <= 30 * 20
+    with jax.log_compiles():
+        hot = search.sa_search(pairs, steps=30, beta=1e-6)
+    assert "Compiling" not in caplog.text
+    assert hot.work["proposals"] == hot.work["accepted"] == 30
+    assert min(np.diff(hot.trace)) < -1e-3
+    assert_allclose(hot.objective, max(hot.trace))

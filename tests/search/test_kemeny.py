@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import rimjax as rj
+from rimjax import search
+from rimjax._clock import Clock
+from rimjax.search.kemeny import _Component
+from rimjax.search.problem import MALLOWS, Problem
+from rimjax.search.record import Run
+from tests import oracles
+
+
+def distance(counts, order):
+    return np.tril(counts[np.ix_(order, order)]).sum()
+
+
+def tournament(seed, n, voters):
+    wins = np.triu(np.random.default_rng(seed).integers(voters + 1, size=(n, n)), 1)
+    return wins + np.tril(voters - wins.T, -1)
+
+
+def least_distance(counts):
+    """A plain dynamic program over sets."""
+    n = len(counts)
+    sets = np.arange(2**n)
+    members, best = (sets[:, None] >> np.arange(n) & 1), np.zeros(2**n)
+    against = members @ counts
+    for size in range(2, n + 1):
+        layer = sets[members.sum(axis=1) == size]
+        options = best[layer[:, None] ^ 1 << np.arange(n)] + against[layer]
+        best[layer] = np.where(members[layer], options, np.inf).min(axis=1)
+    return best[-1]
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 2, 9]), st.sampled_from([1.0, 0.37]))
+def test_kemeny_matches_all_orders(seed, voters, scale):
+    counts = tournament(seed, 7, voters) * scale
+    result = search.kemeny_ranking(rj.PairCounts(counts))
+    assert result.optimal
+    assert_allclose(distance(counts, result.model.tree.order), oracles.kemeny_distance(counts))
+
+
+@pytest.mark.parametrize("scale", [1.0, 0.37])
+def test_integer_programs_alone_prove_the_optimum(scale):
+    squares = {i * i % 11 for i in range(1, 11)}
+    paley = np.isin((np.arange(11)[None] - np.arange(11)[:, None]) % 11, list(squares))
+    for counts in (paley * scale, *(tournament(seed, 14, 3) * scale for seed in range(3))):
+        run = Run(Problem.of(rj.PairCounts(counts)), MALLOWS, Clock())
+        part = _Component(run, np.arange(len(counts)))
+        part.relax(10_000, 10_000)
+        assert part.proven
+        assert_allclose(distance(counts, part.items), least_distance(counts))
+
+
+def test_large_data_gets_an_answer_and_a_true_bound(rng):
+    data = rj.Rankings.from_ranks(oracles.random_ranks(rng, 5, 200, noise=60))
+    result = search.local_search(data, "mallows", effort=0.05)
+    assert not result.optimal
+    assert (
+        max(search.fv(data, "mallows").objective, search.greedy(data, "mallows").objective)
+        < result.objective
+    )
+    assert result.objective < result.bound < 0.97 * result.objective
