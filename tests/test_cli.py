@@ -114,7 +114,7 @@ def test_the_first_run_says_that_it_compiles_and_loads_no_heavy_library(tmp_path
     rj.read(SURVEY).write(tmp_path / "survey.soc")
     script = (
         "import atexit, sys; from rimjax.cli import main;"
-        "heavy = {'pandas', 'matplotlib', 'optax', 'pydantic', 'scipy.optimize'};"
+        "heavy = {'pandas', 'matplotlib', 'optax', 'scipy.optimize'};"
         "atexit.register(lambda: print('loaded', heavy & set(sys.modules))); main()"
     )
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}

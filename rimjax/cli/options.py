@@ -43,7 +43,7 @@ def reads_rankings(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [p for p in signature.parameters.values() if p.name != "reading"]
     for name, (kind, text) in _READ_OPTIONS.items():
         option = typer.Option(help=text, rich_help_panel="Reading the file", show_default=False)
-        annotation = Annotated[kind | None, option]
+        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
         parameters.append(
             inspect.Parameter(
                 name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

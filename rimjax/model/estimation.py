@@ -14,6 +14,7 @@ from rimjax.model.batching import any_in_batch, over_models, sum_rows
 from rimjax.model.inputs import as_floats, as_ranks, check_batches, check_weights
 from rimjax.model.inversions import count_untied, count_with_ties, node_tiles, work_per_row
 from rimjax.model.merges import Merges, plan_merges
+from rimjax.model.meshes import mesh_jit
 from rimjax.model.qseries import traced_factor_mean
 from rimjax.model.tree import Tree
 
@@ -53,7 +54,7 @@ def discrepancy_floor(sample_size: Any) -> Any:
     return 0.5 / (sample_size + 1)
 
 
-@jax.jit
+@mesh_jit
 def _fit_batch(tree: Tree, ranks: Array, weights: Array) -> Array:
     rows, n = ranks.shape[-2:]
 
@@ -84,7 +85,7 @@ def _fit(tree: Tree, ranks: Array, weights: Array) -> Array:
         jax.checkpoint(lambda: _fit_with_ties(merges, ranks, column, floor)),
         lambda: _solve(merges, inversions / total, agreements / total, jnp.zeros_like, floor),
     )
-    valid = (weights >= 0).all() & (total > 0) & ~jnp.isnan(ranks).any()
+    valid = (weights >= 0).all() & (total > 0) & ~(jnp.isnan(ranks) & (column > 0)).any()
     return jnp.where(valid, merges.turn(theta[:, None])[:, 0], jnp.nan)
 
 
@@ -164,5 +165,5 @@ def _newton(excess: Callable[[Array], Array], start: Array, upper: Array) -> Arr
         following = jnp.where(done | settled & ~inside, t, following)
         return following, low, high, done | settled | (high - low <= eps * high), count + 1
 
-    state = (start, jnp.zeros_like(start), upper, jnp.zeros(start.shape, bool), jnp.int32(0))
+    state: Any = start, jnp.zeros_like(start), upper, jnp.zeros_like(start, bool), jnp.int32(0)
     return jax.lax.while_loop(lambda s: ~s[3].all() & (s[4] < _MAX_NEWTON_STEPS), step, state)[0]

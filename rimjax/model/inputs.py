@@ -33,7 +33,27 @@ def as_ranks(ranks: Any, num_items: int) -> Any:
     array = as_array(ranks, "ranks")
     if array.shape[-1:] != (num_items,):
         raise ValueError(f"ranks of shape {array.shape} do not suit a tree of {num_items} items")
-    return array
+    return array if isinstance(array, jax.Array) else _narrowed(array)
+
+
+def _narrowed(ranks: np.ndarray) -> np.ndarray:
+    """Without 64-bit mode JAX keeps 32 bits, which would tie or reorder timestamps, say."""
+    dtype = jax.dtypes.canonicalize_dtype(ranks.dtype)
+    with np.errstate(over="ignore"):
+        narrow = ranks.astype(dtype, copy=False)
+    if narrow is ranks or np.array_equal(narrow, ranks, equal_nan=True):
+        return narrow
+    from scipy.stats import rankdata
+
+    return rankdata(ranks, "min", axis=-1).astype(dtype)
+
+
+def as_key(key: Any) -> Any:
+    if not getattr(key, "shape", ()) and not jax.dtypes.issubdtype(
+        getattr(key, "dtype", int), jax.dtypes.prng_key
+    ):
+        raise TypeError(f"key must be a JAX key, such as jax.random.key(0), not {key!r}")
+    return key
 
 
 def check_batches(**shapes: tuple[int, ...]) -> None:

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from rimjax.model.batching import any_in_batch, map_rows, over_models, over_trees
 from rimjax.model.inversions import count_untied, count_with_ties, node_tiles, work_per_row
 from rimjax.model.merges import Merges, max_steps, plan_merges, sign_and_size
+from rimjax.model.meshes import mesh_jit
 from rimjax.model.qseries import traced_factor_mean, traced_log_factor
 from rimjax.model.tree import Tree, joining_nodes
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Float, Real
 
 
-@jax.jit(static_argnames="ties")
+@functools.partial(mesh_jit, static=("ties",))
 def log_prob(
     tree: Tree, theta: Float[Array, "... n-1"], ranks: Real[Array, "... n"], ties: bool
 ) -> Float[Array, "..."]:
@@ -32,7 +33,7 @@ def log_prob(
     return _nan_where(jnp.isnan(energy), _normalise(energy, tree, theta))
 
 
-@jax.jit
+@mesh_jit
 def discrepancies(tree: Tree, ranks: Real[Array, "... n"]) -> Real[Array, "... n-1"]:
     def rows(tree: Tree, ranks: Array) -> Array:
         if tree.num_items == 1:
@@ -52,14 +53,14 @@ def discrepancies(tree: Tree, ranks: Real[Array, "... n"]) -> Real[Array, "... n
     return _nan_where(jnp.isnan(ranks).any(axis=-1, keepdims=True), counts)
 
 
-@jax.jit
+@mesh_jit
 def log_partition(tree: Tree, theta: Float[Array, "... n-1"]) -> Float[Array, "..."]:
     left, right = tree.sizes
     reversal, pairs = jnp.broadcast_arrays(jnp.where(theta < 0, -theta, 0), left * right)
     return _log_normaliser(tree, theta) + (reversal * pairs.astype(theta.dtype)).sum(axis=-1)
 
 
-@jax.jit
+@mesh_jit
 def entropy(tree: Tree, theta: Float[Array, "... n-1"]) -> Float[Array, "..."]:
     def factor_entropy(t: Array, a: Array, b: Array) -> Array:
         return traced_log_factor(t, a, b) + t * traced_factor_mean(t, a, b)
@@ -67,7 +68,7 @@ def entropy(tree: Tree, theta: Float[Array, "... n-1"]) -> Float[Array, "..."]:
     return _sum_factors(factor_entropy, tree, theta)
 
 
-@jax.jit
+@mesh_jit
 def log_likelihood(
     tree: Tree, theta: Float[Array, "... n-1"], counts: Real[Array, "... n n"]
 ) -> Float[Array, "..."]:

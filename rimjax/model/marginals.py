@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from rimjax.model.batching import over_models
 from rimjax.model.merges import Merges, plan_merges, sign_and_size
+from rimjax.model.meshes import mesh_jit
 from rimjax.model.qseries import traced_log_factor
 from rimjax.model.tree import Tree
 
@@ -16,12 +17,12 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
 
-@jax.jit
+@mesh_jit
 def rank_marginals(tree: Tree, theta: Float[Array, "... n-1"]) -> Float[Array, "... n n"]:
     return over_models(lambda *model: _marginals(*model)[0], tree, theta, out="(n,n)")
 
 
-@jax.jit
+@mesh_jit
 def pair_marginals(tree: Tree, theta: Float[Array, "... n-1"]) -> Float[Array, "... n n"]:
     return over_models(lambda *model: _marginals(*model)[1], tree, theta, out="(n,n)")
 

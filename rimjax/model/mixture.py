@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rimjax.model.inputs import as_floats, as_ranks, check_batches
+from rimjax.model.inputs import as_floats, as_key, as_ranks, check_batches
+from rimjax.model.meshes import mesh_jit
 from rimjax.model.pytree import is_traced, pytree
 from rimjax.model.rim import RIM, as_shape
 
@@ -71,7 +73,7 @@ class Mixture:
         """log P(component, ranking). Its softmax gives the responsibilities."""
         rows = as_ranks(ranks, self.num_items)
         check_batches(model=self.batch_shape, ranks=rows.shape[:-1])
-        return _log_joint(self, rows, ties)
+        return _log_joint(self, rows, ties=ties)
 
     def log_prob(
         self, ranks: Real[ArrayLike, "... n"], *, ties: bool = True
@@ -81,7 +83,7 @@ class Mixture:
 
     def sample(self, key: Array, shape: int | Sequence[int] = ()) -> Int[Array, "... n"]:
         """Exact draws of 0-based ranks, of shape `(*shape, *batch_shape, n)`."""
-        return _sample(self, key, as_shape(shape))
+        return _sample(self, as_key(key), shape=as_shape(shape))
 
     def pair_marginals(self) -> Float[Array, "... n n"]:
         """`[a, b]` is the probability that item `a` is ahead of item `b`."""
@@ -92,19 +94,19 @@ class Mixture:
         return _average(self, self.components.rank_marginals())
 
 
-@jax.jit(static_argnames="ties")
+@functools.partial(mesh_jit, static=("ties",))
 def _log_joint(mixture: Mixture, ranks: Array, ties: bool) -> Array:
     given = mixture.components.log_prob(ranks[..., None, :], ties=ties)
     return jnp.add(*jnp.broadcast_arrays(jax.nn.log_softmax(mixture.logits), given))
 
 
-@jax.jit
+@mesh_jit
 def _average(mixture: Mixture, tables: Array) -> Array:
     weights, tables = jnp.broadcast_arrays(mixture.weights[..., None, None], tables)
     return (weights * tables).sum(axis=-3)
 
 
-@jax.jit(static_argnames="shape")
+@functools.partial(mesh_jit, static=("shape",))
 def _sample(mixture: Mixture, key: Array, shape: tuple[int, ...]) -> Array:
     """Draw from one component at a time, so that memory does not grow with their number."""
     choice_key, draw_key = jax.random.split(key)

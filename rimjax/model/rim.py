@@ -13,7 +13,8 @@ import numpy as np
 
 from rimjax.model import likelihood, marginals, sampling
 from rimjax.model.batching import over_models
-from rimjax.model.inputs import as_floats, as_ranks, check_batches
+from rimjax.model.inputs import as_floats, as_key, as_ranks, check_batches
+from rimjax.model.meshes import mesh_jit
 from rimjax.model.pytree import is_traced, pytree, unchecked
 from rimjax.model.tree import Tree, flip_layout
 
@@ -69,7 +70,7 @@ class RIM:
 
         A row holding NaN scores NaN. So does a tied row under `ties=False`, which compiles less.
         """
-        return likelihood.log_prob(self.tree, self.theta, self._ranks(ranks), ties)
+        return likelihood.log_prob(self.tree, self.theta, self._ranks(ranks), ties=ties)
 
     def log_likelihood(self, counts: Real[ArrayLike, "... n n"]) -> Float[Array, "..."]:
         """The mean log-probability of complete rankings from their pair counts, at any N in O(n^2).
@@ -94,11 +95,11 @@ class RIM:
 
     def sample(self, key: Array, shape: int | Sequence[int] = ()) -> Int[Array, "... n"]:
         """Exact draws of 0-based ranks, of shape `(*shape, *batch_shape, n)`."""
-        return sampling.sample(self.tree, self.theta, key, as_shape(shape))
+        return sampling.sample(self.tree, self.theta, as_key(key), shape=as_shape(shape))
 
     def complete(self, key: Array, ranks: Real[ArrayLike, "... n"]) -> Int[Array, "... n"]:
         """For each row, an exact draw of the order within its tied groups. NaN rows give -1."""
-        return sampling.complete(self.tree, self.theta, key, self._ranks(ranks))
+        return sampling.complete(self.tree, self.theta, as_key(key), self._ranks(ranks))
 
     def canonical(self) -> RIM:
         """The same distribution with no negative theta (Meek and Meila 2014, Algorithm 1)."""
@@ -154,9 +155,10 @@ def as_shape(shape: int | Sequence[int]) -> tuple[int, ...]:
     return sizes
 
 
-@jax.jit
+@mesh_jit
 def _kl_divergence(p: RIM, q: RIM) -> Array:
-    return -jnp.add(*jnp.broadcast_arrays(p.entropy(), q.log_likelihood(p.pair_marginals())))
+    value = -jnp.add(*jnp.broadcast_arrays(p.entropy(), q.log_likelihood(p.pair_marginals())))
+    return value - jax.lax.stop_gradient(jnp.minimum(value, 0))  # rounding can fall below 0
 
 
 @jax.jit

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 
 from rimjax.model.batching import map_rows, over_trees
 from rimjax.model.merges import Merges, max_steps, plan_merges, sign_and_size
+from rimjax.model.meshes import mesh_jit
 from rimjax.model.tree import Tree, from_heights, joining_nodes
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 _MOVES_PER_PASS = 8
 
 
-@jax.jit(static_argnames="shape")
+@functools.partial(mesh_jit, static=("shape",))
 def sample(
     tree: Tree, theta: Float[Array, "... n-1"], key: Array, shape: tuple[int, ...]
 ) -> Int[Array, "... n"]:
@@ -39,7 +41,7 @@ def sample(
     return over_trees(rows, tree, _row_labels((*shape, *batch)), theta)
 
 
-@jax.jit
+@mesh_jit
 def complete(
     tree: Tree, theta: Float[Array, "... n-1"], key: Array, ranks: Real[Array, "... n"]
 ) -> Int[Array, "... n"]:

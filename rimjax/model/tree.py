@@ -33,9 +33,8 @@ class Tree:
     hi: Int[Any, "*batch n-1"]
 
     def __post_init__(self) -> None:
-        if not is_traced(self):
-            for name in ("order", "lo", "hi"):
-                object.__setattr__(self, name, _indices(getattr(self, name), name))
+        for name in ("order", "lo", "hi"):
+            object.__setattr__(self, name, _indices(getattr(self, name), name))
         shape = self.order.shape
         if not shape or not shape[-1]:
             raise ValueError("a tree needs an order of at least one item")
@@ -67,7 +66,7 @@ class Tree:
     @classmethod
     def chain(cls, order: Int[ArrayLike, "*batch n"] | Any) -> Tree:
         """The tree that splits off the items of `order` one at a time, best first."""
-        order = jnp.asarray(order) if is_traced(order) else _indices(order, "order")
+        order = _indices(order, "order")
         if order.ndim == 0 or order.shape[-1] == 0:
             raise ValueError("a tree needs an order of at least one item")
         gaps = order.shape[-1] - 1
@@ -161,7 +160,12 @@ def _random_tree(key: Array, n: int) -> Tree:
     return from_heights(order, jax.random.permutation(height_key, n - 1))
 
 
-def _indices(values: Any, name: str) -> np.ndarray:
+def _indices(values: Any, name: str) -> Any:
+    if is_traced(values):
+        traced = jnp.asarray(values)
+        if traced.dtype.kind not in "iu":
+            raise ValueError(f"a tree's {name} holds whole-number indices, not {traced.dtype}")
+        return traced.astype(jnp.int32)
     array = np.asarray(values)
     if array.size and (array.dtype.kind not in "iu" or np.abs(array).max() >= 2**31):
         raise ValueError(f"a tree's {name} holds whole-number indices, not {array.flat[0]!s}")

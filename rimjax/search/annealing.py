@@ -51,4 +51,4 @@ def _propose(model: RIM, rng: np.random.Generator) -> np.ndarray:
 
 @jax.jit
 def _draw_batch(tree: Tree, theta: jax.Array, seed: jax.Array) -> jax.Array:
-    return sampling.sample(tree, theta, jax.random.key(seed), (_BATCH,))
+    return sampling.sample(tree, theta, jax.random.key(seed), shape=(_BATCH,))

@@ -88,8 +88,9 @@ def _log_z_floor(n: int) -> tuple[np.ndarray, np.ndarray]:
     arguments = np, knots[:, None], np.arange(1.0, n + 1)[None], np.ones((1, 1))
     log_z, variance = qseries.log_factor(*arguments), qseries.factor_variance(*arguments)
     sag = np.diff(knots)[:, None] ** 2 / 8 * variance[:-1]
-    sag[0] *= 4  # the first piece follows the tangent, so that theta = 0 is exact
     log_z[1:] -= np.maximum(sag, np.pad(sag[1:], ((0, 1), (0, 0))))
+    # The first piece follows the tangent, so that theta = 0 is exact.
+    log_z[1] = np.minimum(log_z[1], log_z[0] - knots[1] * np.arange(n) / 2)
     log_z[-1] = np.minimum(log_z[-1], 0)  # this knot stands for all larger theta too
     return knots, log_z
 

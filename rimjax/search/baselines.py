@@ -41,7 +41,7 @@ def fligner_verducci(run: Run) -> None:
     try:
         gains = np.array([gain(j) for j in range(gaps)])
         while gains[j := int(np.argmax(gains))] > TIE:
-            run.clock.check("swapping neighbours", np.mean(gains <= TIE))
+            run.clock.check("swapping neighbours", float(np.mean(gains <= TIE)))
             order[j : j + 2] = order[j + 1], order[j]
             for near in range(max(j - 1, 0), min(j + 2, gaps)):
                 gains[near] = gain(near)

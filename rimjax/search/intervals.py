@@ -140,7 +140,7 @@ def _read_spans(cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     while pending:
         i, j = pending.pop()
         if i < j:
-            k = np.int64(cut[i, j])
+            k: Any = np.int64(cut[i, j])
             lo[k], hi[k] = i, j
             pending.append((i, k))
             pending.append((k + 1, j))

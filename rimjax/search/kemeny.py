@@ -47,7 +47,7 @@ class _Component:
     def anneal(self, sweeps: int, heat: float) -> None:
         """Cool from `heat` times the typical margin against the order."""
         n, order = len(self.items), np.arange(len(self.items))
-        typical = self.regret / max(np.count_nonzero(np.tril(self.margins > 0)), 1)
+        typical = self.regret / max(int(np.count_nonzero(np.tril(self.margins > 0))), 1)
         schedule = typical * np.append(heat * np.linspace(1, 0.1, sweeps), [1e-9] * 4)
         per_call = _STEPS_PER_CALL // n**2 + 1
         try:

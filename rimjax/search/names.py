@@ -16,7 +16,8 @@ def order_of(order: Iterable[Any], items: Sequence[str]) -> np.ndarray:
     """Item indices for a list that names every item once. Strings are names, integers indices."""
     if isinstance(order, str):
         raise TypeError("an order is a list of names or indices, not one string")
-    places, indices = {name: i for i, name in enumerate(items)}, {}
+    places = {name: i for i, name in enumerate(items)}
+    indices: dict[int, None] = {}
     for item in order.tolist() if hasattr(order, "tolist") else order:
         index = places.get(item, -1) if isinstance(item, str) else operator.index(item)
         if not 0 <= index < len(items):

@@ -154,7 +154,7 @@ def check_data(data: Data) -> None:
 
 
 def _spans(tree: Tree) -> tuple[np.ndarray, ...]:
-    return tuple(np.require(x, np.int32, "CW") for x in (tree.order, tree.lo, tree.hi))
+    return tuple(np.require(x, np.int32, ["C", "W"]) for x in (tree.order, tree.lo, tree.hi))
 
 
 @functools.lru_cache(maxsize=4)

@@ -95,7 +95,7 @@ def solve_trees(
                     while start < inners:
                         job = outer, o, inner, start, stop
                         for j in range(_sift(best, parabolas, whole, job, runner_up, passed)):
-                            a = np.int64(outer.masks[o] | inner.masks[passed[j]])
+                            a: Any = np.int64(outer.masks[o] | inner.masks[passed[j]])
                             margin = outer.margins[o] + inner.margins[passed[j]]
                             split = (whole, a, whole ^ a), popcount(a), size - popcount(a), margin
                             below = best[a] + best[whole ^ a]

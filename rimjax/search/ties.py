@@ -87,7 +87,7 @@ def unusual_groups(ties: Ties, bits: np.ndarray) -> tuple[Ties, np.ndarray, int]
     for group in range(len(shared)):
         shared[group] = _shared(ties.groups, group, bits)
         tally[shared[group]] += 1
-    usual = np.argmax(tally)
+    usual = int(np.argmax(tally))
     count = len(shared) - tally[usual]
     others = Ties(np.empty((count, len(bits)), np.int64), np.empty(count))
     kept = 0

@@ -113,7 +113,7 @@ def test_items_go_by_name(rng):
     assert str(result) == str(rj.fit(data, order=[1, 2, 0, 4, 3]))
     assert "on the given order" in str(result)
     assert_allclose(result.score(data.with_items(["d", "c", "e", "b", "a"])), result.log_likelihood)
-    gmm = rj.fit(data, "gmm", order="d c e a b".split())
+    gmm = rj.fit(data, "gmm", order=["d", "c", "e", "a", "b"])
     assert gmm.model.tree.to_nested() == (1, (2, (0, (4, 3))))
     assert (gmm.model.theta >= 0).all()
     with pytest.raises(ValueError, match="items differ"):

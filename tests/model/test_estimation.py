@@ -90,10 +90,27 @@ def test_bad_weights_are_refused_or_give_nan_under_jit():
         assert np.isnan(jax.jit(rj.fit_theta)(TREE, ranks, np.array(weights, float))).all()
 
 
+def test_a_nan_row_counts_only_if_it_has_weight(rng):
+    ranks = oracles.random_ranks(rng, 20, 6).astype(float)
+    padded = np.vstack([ranks, np.full(6, np.nan)])
+    assert np.isnan(rj.fit_theta(TREE, padded)).all()
+    found = rj.fit_theta(TREE, padded, [1] * 20 + [0])
+    assert_allclose(found, rj.fit_theta(TREE, ranks), atol=1e-5)
+
+
+@pytest.mark.parametrize("offset", [2**31 - 3, 1.7e9, 1e300])
+def test_ranks_too_wide_for_32_bits_keep_their_order(rng, offset):
+    ranks, model = oracles.random_ranks(rng, 20, 6, "tied"), rj.RIM(TREE, np.arange(5) / 4)
+    wide = offset + ranks.astype(np.int64) * (1e290 if offset > 1e99 else 1)
+    assert_allclose(model.log_prob(wide), model.log_prob(ranks), rtol=1e-6)
+    assert_allclose(rj.fit_theta(TREE, wide), rj.fit_theta(TREE, ranks), atol=1e-6)
+
+
 SHARDED = """
-import jax, numpy as np, rimjax as rj
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
-rows = NamedSharding(Mesh(np.array(jax.devices("cpu")), ("rows",)), PartitionSpec("rows"))
+import sys, jax, numpy as np, rimjax as rj
+from jax.sharding import AxisType, NamedSharding, PartitionSpec
+mesh = jax.make_mesh((4,), ("rows",), (AxisType[sys.argv[1]],))
+rows = NamedSharding(mesh, PartitionSpec("rows"))
 model = rj.RIM(rj.Tree.random(jax.random.key(0), 20), np.linspace(-1, 1, 19))
 model = jax.tree.map(np.asarray, model)
 full = np.asarray(model.sample(jax.random.key(1), 32_000))
@@ -104,13 +121,26 @@ for ranks in (full, np.minimum(full, 5)):
     theta = rj.fit_theta(model.tree, jax.device_put(ranks, rows))
     np.testing.assert_allclose(theta, rj.fit_theta(model.tree, ranks), atol=2e-3)
 sets, fit_each = full.reshape(320, 100, 20), jax.jit(jax.vmap(rj.fit_theta, (None, 0)))
+if sys.argv[1] == "Explicit":
+    fit_each = rj.fit_theta
 thetas = fit_each(model.tree, jax.device_put(sets, rows))
 assert thetas.sharding.shard_shape(thetas.shape) == (80, 19)
 np.testing.assert_allclose(thetas, fit_each(model.tree, sets), atol=1e-4)
+each = jax.shard_map(
+    lambda part: rj.fit_theta(model.tree, part), mesh=mesh, in_specs=rows.spec, out_specs=rows.spec
+)
+np.testing.assert_allclose(jax.jit(each)(jax.device_put(sets, rows)), np.asarray(thetas), atol=1e-4)
+slope = jax.jit(jax.grad(lambda theta, x: rj.RIM(model.tree, theta).log_prob(x).mean()))
+with jax.set_mesh(mesh):
+    found = slope(model.theta, jax.device_put(full, rows))
+np.testing.assert_allclose(found, slope(model.theta, full), atol=1e-3)
 """
 
 
-def test_rankings_and_batches_shard_over_devices():
+@pytest.mark.parametrize("axes", ["Auto", "Explicit"])
+def test_rankings_and_batches_shard_over_devices(axes):
     environment = {**os.environ, "JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
-    run = subprocess.run([sys.executable, "-c", SHARDED], env=environment, capture_output=True)
+    run = subprocess.run(
+        [sys.executable, "-c", SHARDED, axes], env=environment, capture_output=True
+    )
     assert run.returncode == 0, run.stderr.decode()

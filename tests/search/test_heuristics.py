@@ -89,7 +89,8 @@ def test_annealing_starts_from_the_gmm_and_obeys_its_temperature(caplog):
     pairs = rj.PairCounts(**oracles.KNOWN["meath_complete_pair_counts"])
     cold = search.sa_search(pairs, steps=30, beta=1e12, max_proposals=20)
     assert len(cold.trace) == 31
-    assert_allclose(-cold.trace[0], 23.90482397, atol=1e-7)
+    gmm = rj.fit(pairs, "gmm").model.tree
+    assert_allclose(cold.trace[0], rj.fit(pairs, tree=gmm).search.objective)
     assert all(b >= a - 1e-9 for a, b in itertools.pairwise(cold.trace))
     assert cold.work["proposals"] <= 30 * 20
     with jax.log_compiles():

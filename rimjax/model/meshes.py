@@ -1,0 +1,38 @@
+"""Compiling functions so that they take arrays sharded over any mesh."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import jax
+from jax.sharding import NamedSharding, PartitionSpec
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def mesh_jit(function: F, static: tuple[str, ...] = ()) -> F:
+    """`jax.jit` for a function that returns one array, and takes its static options by keyword.
+
+    On the explicit axes of `jax.make_mesh`, every gather would have to name its own sharding, so
+    the compiler chooses instead. The result is sharded like the input if their first axes match.
+    """
+
+    @functools.wraps(function)
+    def on_any_mesh(*arrays: Any, **options: Any) -> Any:
+        types = [jax.typeof(leaf) for leaf in jax.tree.leaves(arrays)]
+        sharded = next((kind for kind in types if any(kind.sharding.spec)), None)
+        if sharded is None:
+            return function(*arrays, **options)
+        mesh, spec = sharded.sharding.mesh, sharded.sharding.spec
+        with jax.sharding.use_abstract_mesh(mesh):
+            anywhere = NamedSharding(mesh, PartitionSpec())
+            automatic = jax.sharding.auto_axes(functools.partial(function, **options))
+            shape = jax.eval_shape(
+                functools.partial(automatic, out_sharding=anywhere), *arrays
+            ).shape
+            first = [spec[0]] if shape[:1] == sharded.shape[:1] else []
+            return automatic(*arrays, out_sharding=NamedSharding(mesh, PartitionSpec(*first)))
+
+    return cast(F, jax.jit(on_any_mesh, static_argnames=static))
