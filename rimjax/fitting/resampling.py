@@ -27,8 +27,8 @@ T = TypeVar("T")
 MAX_DRAWS = 100_000
 
 _REFIT_EFFORT = 0.01
-# The averaged model's three kinds of smoothing, each worth this many rankings (docs/trust.md).
-_SPREAD, _ADDITIVE_PRIOR, _SHARED_PRIOR = 100.0, 24.0, 16.0
+# The averaged model's smoothing grows with the share of noise in the data (docs/trust.md).
+_SPREAD, _MAX_PULL, _THETA_PULL, _NOISE_DRAWS = 7.0, 0.65, 0.5, 20
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -158,19 +158,27 @@ class _Refitter:
         return self._search(problem, clock, rng), on_start
 
     def average(self) -> Mixture:
-        parts = self.each(self._smoothed, spread=1 + _SPREAD / self.data.sample_size)
+        """Pull the margins toward differences of item scores, and theta toward a shared value."""
+        noise = self._noise_share()
+        pull = min(noise, _MAX_PULL)
+
+        def smoothed(problem: Problem, clock: Clock, rng: Any) -> RIM:
+            counts = problem.counts - pull * _beyond_scores(problem)
+            model = self._search(dataclasses.replace(problem, counts=counts), clock, rng)
+            shared = problem.estimate(model.tree, MALLOWS).model.theta
+            return RIM(model.tree, model.theta + _THETA_PULL * noise * (shared - model.theta))
+
+        parts = self.each(smoothed, spread=1 + _SPREAD * noise)
         return scoring.mixture_of(parts, np.full(self.draws, 1 / self.draws))
 
-    def _smoothed(self, problem: Problem, clock: Clock, rng: Any) -> RIM:
-        """Pull the margins toward differences of item scores, and theta toward a shared value."""
-        size = problem.sample_size
-        compared = problem.counts + problem.counts.T
-        score = problem.margins.sum(axis=1) / np.maximum(compared.sum(axis=1), 1e-300)
-        additive = np.clip(np.subtract.outer(score, score) * (1 - 1 / problem.n), -1, 1)
-        counts = _blend(problem.counts, compared * (1 + additive) / 2, _ADDITIVE_PRIOR, size)
-        model = self._search(dataclasses.replace(problem, counts=counts), clock, rng)
-        shared = problem.estimate(model.tree, MALLOWS).model.theta
-        return RIM(model.tree, _blend(model.theta, shared, _SHARED_PRIOR, size))
+    def _noise_share(self) -> float:
+        """How much of what item scores leave unexplained is sampling noise, as in James-Stein."""
+        whole = Problem.of(self.data)
+        seen = _beyond_scores(whole) / whole.total
+        errors = dataclasses.replace(self, draws=_NOISE_DRAWS).each(
+            lambda problem, *_: np.square(_beyond_scores(problem) - seen).sum(), spread=1.0
+        )
+        return float(min(np.mean(errors) / max(np.square(seen).sum(), 1e-20), 1))
 
     def _search(self, problem: Problem, clock: Clock, rng: Any) -> RIM:
         run = self.plan.start(problem, clock, rng)
@@ -179,8 +187,12 @@ class _Refitter:
         return run.incumbent.model
 
 
-def _blend(seen: np.ndarray, prior: np.ndarray, strength: float, size: float) -> np.ndarray:
-    return (size * seen + strength * prior) / (size + strength)
+def _beyond_scores(problem: Problem) -> np.ndarray:
+    """The pair counts, less those that the differences of the items' mean margins predict."""
+    compared = problem.counts + problem.counts.T
+    score = problem.margins.sum(axis=1) / np.maximum(compared.sum(axis=1), 1e-300)
+    lead = np.clip(np.subtract.outer(score, score) * (1 - 1 / problem.n), -1, 1)
+    return problem.counts - compared * (1 + lead) / 2
 
 
 def _item_sets(tree: Tree) -> np.ndarray:

@@ -25,7 +25,9 @@ _SECONDS_PER_CALL = 0.05
 _MAX_POPULATION = 32
 _CHILD_SWEEPS = 15
 # Temperatures at the start and end, as shares of what the model gains per item over chance.
-_FOUNDER_HEAT, _CHILD_HEAT, _NO_HEAT = (0.1, 0.005), (0.015, 0.003), (1e-13, 1e-13)
+_TREE_HEAT = {"founder": (0.1, 0.005), "child": (0.015, 0.003)}
+_CHAIN_HEAT = {"founder": (0.8, 0.01), "child": (0.1, 0.005)}  # chains have higher barriers
+_NO_HEAT = 1e-13, 1e-13
 
 
 def local_search(run: Run, effort: float = 1.0) -> None:
@@ -82,21 +84,17 @@ class _Breeder:
 
     def found(self, size: int, moves: int) -> list[Estimate]:
         start = self.run.incumbent.model.tree
-        return self._collect(
-            lambda job: self._anneal(start, moves, _FOUNDER_HEAT, job[1]), size, moves
-        )
+        return self._collect(lambda job: self._anneal(start, moves, "founder", job[1]), size, moves)
 
     def breed(self, population: list[Estimate]) -> list[Estimate]:
         """Each member gives way to its child if that is better, and unlike the other members."""
-        trees, moves = (
-            [member.model.tree for member in population],
-            _CHILD_SWEEPS * self.run.problem.n,
-        )
+        trees = [member.model.tree for member in population]
+        moves = _CHILD_SWEEPS * self.run.problem.n
 
         def child(job: tuple[int, np.random.Generator]) -> Tree:
             i, rng = job
             other = trees[(i + rng.integers(1, len(trees))) % len(trees)]
-            return self._anneal(self._cross(trees[i], other, rng), moves, _CHILD_HEAT, rng)
+            return self._anneal(self._cross(trees[i], other, rng), moves, "child", rng)
 
         survivors = list(population)
         for i, found in enumerate(self._collect(child, len(trees), moves)):
@@ -113,10 +111,9 @@ class _Breeder:
         self.run.clock.check("searching", self.done / self.planned)
         return members
 
-    def _anneal(
-        self, tree: Tree, moves: int, heat: tuple[float, float], rng: np.random.Generator
-    ) -> Tree:
-        temperatures = self.unit * heat[0], self.unit * heat[1]
+    def _anneal(self, tree: Tree, moves: int, role: str, rng: np.random.Generator) -> Tree:
+        hot, cold = (_CHAIN_HEAT if self.run.family.chain else _TREE_HEAT)[role]
+        temperatures = self.unit * hot, self.unit * cold
         for reached, done in _walk(self.run, tree, moves, temperatures, rng):
             tree = reached
             self.done += done

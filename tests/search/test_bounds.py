@@ -102,7 +102,7 @@ def test_our_bound_proves_50_items_and_agrees_with_the_lattice():
 @pytest.mark.parametrize("budget", [{"max_nodes": 50}, {"max_memory": 2000}])
 @pytest.mark.parametrize("prefixes", [False, True])
 def test_out_of_budget_gives_a_good_model_and_a_true_bound(family, budget, prefixes):
-    pairs = random_q(1, 16)
+    pairs = random_q(1, 22)
     best = search.exact_search(pairs, family).objective
     result = search.astar(pairs, family, prefixes=prefixes, **budget)
     assert not result.optimal
