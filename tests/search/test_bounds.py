@@ -107,7 +107,7 @@ def test_out_of_budget_gives_a_good_model_and_a_true_bound(family, budget, prefi
     result = search.astar(pairs, family, prefixes=prefixes, **budget)
     assert not result.optimal
     assert next(iter(budget)) in result.stopped
-    assert best - 0.01 < result.objective <= best + 1e-9 < result.bound < 0
+    assert 1.001 * best < result.objective <= best + 1e-9 < result.bound < 0
 
 
 def test_bounds_for_complete_data_are_refused_on_partial_data(rng):

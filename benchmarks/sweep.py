@@ -1,0 +1,168 @@
+"""Every public call and command over items, rows and tree shapes. Each line is one process."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import rimjax as rj
+from benchmarks import inputs
+from benchmarks.timing import best, duration, heading, isolated, once, process, row
+
+ITEMS, ROWS, SHAPES = (5, 14, 33, 100, 1000), (10, 1000, 100_000, 10**6), ("chain", "balanced")
+
+
+class Case:
+    """Inputs of one size. Each is made when a call first names it."""
+
+    def __init__(self, n: int, rows: int = 1000, shape: str = "random") -> None:
+        self.n, self.rows, self.model = n, rows, inputs.model(n, shape)
+        self.tree, self.theta, self.key = self.model.tree, self.model.theta, jax.random.key(0)
+        self.order = self.tree.order
+        self.ranks = inputs.ranks(self.model, rows)
+        self.top = np.minimum(self.ranks, 3)
+
+    @functools.cached_property
+    def data(self) -> rj.Rankings:
+        return rj.Rankings.from_ranks(self.ranks)
+
+    @functools.cached_property
+    def ballots(self) -> rj.Rankings:
+        return rj.Rankings.from_ranks(self.top)
+
+    @functools.cached_property
+    def pairs(self) -> rj.PairCounts:
+        return self.data.pair_counts()
+
+    @functools.cached_property
+    def fit(self) -> rj.Fit:
+        return rj.fit(self.data, tree=self.tree)
+
+    @functools.cached_property
+    def mixture(self) -> rj.Mixture:
+        return rj.Mixture(np.zeros(3), rj.RIM(self.tree, np.outer([1, 0.5, -1], self.theta)))
+
+    def file(self, name: str) -> str:
+        self.fit.save(name) if name.endswith(".json") else self.data.write(name)
+        return name
+
+
+def _score(tree: rj.Tree, theta: jax.Array, ranks: jax.Array) -> jax.Array:
+    return rj.RIM(tree, theta).log_prob(ranks)
+
+
+def _command(*arguments: Any) -> Callable[[], Any]:
+    return process("-m", "rimjax", *arguments)
+
+
+bind = functools.partial
+
+# Each gives the call to time, and the most items at which to time it.
+Entry = tuple[Callable[[Case], Callable[[], Any]], int]
+IN_JAX: dict[str, Entry] = {
+    "log_prob": (lambda c: bind(c.model.log_prob, c.ranks), 1000),
+    "log_prob, jit": (lambda c: bind(jax.jit(_score), c.tree, c.theta, c.ranks), 1000),
+    "log_prob, vmap": (
+        lambda c: bind(jax.jit(jax.vmap(_score, (None, None, 0))), c.tree, c.theta, c.ranks),
+        1000,
+    ),
+    "log_prob, grad": (
+        lambda c: bind(jax.jit(jax.grad(lambda *a: _score(*a).sum(), 1)), c.tree, c.theta, c.ranks),
+        1000,
+    ),
+    "log_prob, top 3": (lambda c: bind(c.model.log_prob, c.top), 1000),
+    "log_likelihood": (lambda c: bind(c.model.log_likelihood, c.pairs), 1000),
+    "discrepancies": (lambda c: bind(c.model.discrepancies, c.ranks), 1000),
+    "sample": (lambda c: bind(c.model.sample, c.key, c.rows), 1000),
+    "sample, vmap": (
+        lambda c: bind(jax.jit(jax.vmap(c.model.sample)), jax.random.split(c.key, c.rows)),
+        1000,
+    ),
+    "complete, top 3": (lambda c: bind(c.model.complete, c.key, c.top), 1000),
+    "fit_theta": (lambda c: bind(rj.fit_theta, c.tree, c.ranks), 1000),
+    "fit_theta, top 3": (lambda c: bind(rj.fit_theta, c.tree, c.top), 1000),
+    "log_partition": (lambda c: c.model.log_partition, 1000),
+    "entropy": (lambda c: c.model.entropy, 1000),
+    "mode": (lambda c: c.model.mode, 1000),
+    "pair_marginals": (lambda c: c.model.pair_marginals, 1000),
+    "rank_marginals": (lambda c: c.model.rank_marginals, 1000),
+    "kl_divergence": (lambda c: bind(rj.kl_divergence, c.model, rj.mallows(c.order, 1.0)), 1000),
+    "Mixture.log_prob": (lambda c: bind(c.mixture.log_prob, c.ranks), 1000),
+    "Mixture.sample": (lambda c: bind(c.mixture.sample, c.key, c.rows), 1000),
+    "train, 100 steps": (lambda c: bind(rj.train, lambda m: m, c.model, c.ranks, steps=100), 100),
+}
+ON_HOST: dict[str, Entry] = {
+    "from_ranks": (lambda c: bind(rj.Rankings.from_ranks, c.ranks), 1000),
+    "from_orders": (lambda c: bind(rj.Rankings.from_orders, np.argsort(c.ranks)), 1000),
+    "pair_counts": (lambda c: c.data.pair_counts, 1000),
+    "read, CSV": (lambda c: bind(rj.read, c.file("ranks.csv")), 1000),
+    "read, PrefLib": (lambda c: bind(rj.read, c.file("ranks.soc")), 1000),
+    "write, CSV": (lambda c: bind(c.data.write, "ranks.csv"), 1000),
+    "fit": (lambda c: bind(rj.fit, c.data), 1000),
+    "fit, top 3": (lambda c: bind(rj.fit, c.ballots), 1000),
+    "fit, gmm": (lambda c: bind(rj.fit, c.data, "gmm"), 1000),
+    "fit, mallows": (lambda c: bind(rj.fit, c.data, "mallows"), 1000),
+    "fit, 2 components": (lambda c: bind(rj.fit, c.data, components=2), 100),
+    "struct_by_dp": (lambda c: bind(rj.search.struct_by_dp, c.pairs, c.order), 1000),
+    "sa_search": (lambda c: bind(rj.search.sa_search, c.pairs), 100),
+    "astar": (lambda c: bind(rj.search.astar, c.pairs), 100),
+    "beam_search": (lambda c: bind(rj.search.beam_search, c.pairs), 1000),
+    "greedy": (lambda c: bind(rj.search.greedy, c.pairs), 1000),
+    "fv": (lambda c: bind(rj.search.fv, c.pairs), 1000),
+    "bootstrap": (lambda c: bind(rj.bootstrap, c.data), 100),
+    "compare": (lambda c: bind(rj.compare, c.data), 33),
+    "Fit.score": (lambda c: bind(c.fit.score, c.data), 1000),
+    "Fit.save": (lambda c: bind(c.fit.save, "fit.json"), 1000),
+    "load": (lambda c: bind(rj.load, c.file("fit.json")), 1000),
+    "Fit.plot": (lambda c: bind(lambda f: f.plot().savefig(io.BytesIO()), c.fit), 1000),
+    "rimjax fit": (lambda c: _command("fit", c.file("ranks.csv")), 100),
+    "rimjax score": (lambda c: _command("score", c.file("fit.json"), c.file("ranks.csv")), 1000),
+    "rimjax sample": (lambda c: _command("sample", c.file("fit.json"), "-n", c.rows), 1000),
+    "rimjax compare": (lambda c: _command("compare", c.file("ranks.csv")), 14),
+}
+CALLS = IN_JAX | ON_HOST
+BY_ROWS = (
+    *("log_prob", "log_prob, top 3", "sample", "complete, top 3", "fit_theta", "fit_theta, top 3"),
+    *("from_ranks", "read, CSV", "read, PrefLib", "write, CSV", "fit", "fit, top 3"),
+)
+BY_SHAPE = "log_prob", "log_prob, top 3", "sample", "fit_theta", "pair_marginals", "fit"
+
+
+def measure(name: str, cases: list[tuple[Any, ...]]) -> list[str]:
+    """The warm time of each case, then the most that any first call took beyond that."""
+    (prepare, most), cells, extra = CALLS[name], [], 0.0
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(Path(folder)):
+        for case in cases:
+            if case[0] > most:
+                cells.append("")
+                continue
+            call = prepare(Case(*case))
+            first = once(call)[0]
+            # A long call on the host has nothing left to compile, so it runs once.
+            seconds = first if cells and name in ON_HOST and first > 4 else best(call, 0.2)
+            cells.append(duration(seconds))
+            extra = max(extra, first - seconds)
+    return [*cells, f"{extra:.1f} s"]
+
+
+def main(only: str) -> None:
+    tables: list[tuple[str, Any, dict[str, tuple[Any, ...]]]] = [
+        ("1,000 rankings", CALLS, {f"{n:,} items": (n,) for n in ITEMS}),
+        ("14 items", BY_ROWS, {f"{rows:,} rows": (14, rows) for rows in ROWS}),
+        ("1,000 rankings of 100 items", BY_SHAPE, {s: (100, 1000, s) for s in SHAPES}),
+    ]
+    for title, names, cases in tables:
+        heading(title, *cases, "first call adds", "peak memory")
+        for name in names:
+            if only in name:
+                cells, peak = isolated(measure, name, list(cases.values()))
+                memory = "" if name.startswith("rimjax") else f"{peak / 1e9:.2f} GB"
+                row(name, *cells, memory)
