@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import string
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -91,9 +92,8 @@ def kemeny(name: str) -> Timing:
 def read_csv() -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "ranks.csv")
-        pd.DataFrame(inputs.ranks(inputs.model(20), 10**6) + 1).add_prefix("fruit ").to_csv(
-            path, index=False
-        )
+        ranks = inputs.ranks(inputs.model(20), 10**6) + 1
+        pd.DataFrame(ranks, columns=list(string.ascii_uppercase[:20])).to_csv(path, index=False)
         theirs = warm(lambda: pd.read_csv(path), 2)
         return warm(lambda: rj.read(path), 2), lambda: theirs
 

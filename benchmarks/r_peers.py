@@ -18,8 +18,8 @@ suppressMessages(library({package})); set.seed(1)
 {setup}
 times <- c()
 while (sum(times) < 0.5) {{
-  start <- Sys.time(); result <- {call}
-  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+  began <- Sys.time(); result <- {call}
+  times <- c(times, as.numeric(Sys.time() - began, units = "secs"))
 }}
 {report}
 cat("", min(times))

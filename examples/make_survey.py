@@ -29,7 +29,7 @@ MODEL = rj.RIM(
 )
 
 
-def main(path: Path = SURVEY, rows: int = 400) -> None:
+def main(path: Path = SURVEY, rows: int = 1000) -> None:
     ranks = MODEL.sample(jax.random.key(0), rows) + 1
     # Alphabetical columns, as on a questionnaire, give nothing of the tree away.
     table = pd.DataFrame(ranks, columns=ITEMS).sort_index(axis="columns")

@@ -9,22 +9,21 @@ from typing import TYPE_CHECKING
 import jax
 import jax.numpy as jnp
 
-from rimjax.model.batching import map_rows, over_trees
-from rimjax.model.merges import Merges, max_steps, plan_merges, sign_and_size
+from rimjax.model.batching import any_in_batch, map_rows, over_trees
+from rimjax.model.merges import Merges, plan_merges, sign_and_size
 from rimjax.model.meshes import mesh_jit
+from rimjax.model.places import all_places, kth_place, only_place
 from rimjax.model.tree import Tree, from_heights, joining_nodes
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int, Real
-
-_MOVES_PER_PASS = 8
 
 
 @functools.partial(mesh_jit, static=("shape",))
 def sample(
     tree: Tree, theta: Float[Array, "... n-1"], key: Array, shape: tuple[int, ...]
 ) -> Int[Array, "... n"]:
-    n = tree.num_items
+    n, key = tree.num_items, _fast_key(key)
 
     def rows(tree: Tree, labels: Array, theta: Array) -> Array:
         if n == 1:
@@ -35,7 +34,9 @@ def sample(
             block_key = jax.random.fold_in(key, labels.max(initial=0))
             return _draw(merges, theta, block_key, labels.shape[1])
 
-        return map_rows(block, labels, theta, work=n + max_steps(n)).astype(jnp.int32)
+        return map_rows(block, labels, theta, work=64 + n * len(all_places(n)) // 2).astype(
+            jnp.int32
+        )
 
     batch = jnp.broadcast_shapes(tree.batch_shape, theta.shape[:-1])
     return over_trees(rows, tree, _row_labels((*shape, *batch)), theta)
@@ -46,7 +47,7 @@ def complete(
     tree: Tree, theta: Float[Array, "... n-1"], key: Array, ranks: Real[Array, "... n"]
 ) -> Int[Array, "... n"]:
     """Given a partial ranking, the model is again a RIM, so the same sampler serves."""
-    n = tree.num_items
+    n, key = tree.num_items, _fast_key(key)
 
     def rows(tree: Tree, labels: Array, ranks: Array, theta: Array) -> Array:
         if n == 1:
@@ -84,69 +85,51 @@ def _condition(tree: Tree, joins: Array, theta: Array, ranks: Array) -> tuple[Tr
     return from_heights(tree.order[leaves], height), jnp.where(tied, theta[node], jnp.inf)
 
 
+def _fast_key(key: Array) -> Array:
+    """On a CPU, Philox compiles and runs several times as fast as JAX's default generator."""
+    return jax.random.wrap_key_data(jax.random.bits(key, (2,), jnp.uint32), impl="philox4x32")
+
+
 def _draw(merges: Merges, theta: Array, key: Array, rows: int) -> Int[Array, "n rows"]:
-    """Insert each node's smaller side item by item, forget which is which, then merge."""
+    """From the root down, each node deals its places out to its two sides.
+
+    The smaller side takes them one at a time, each a truncated geometric number of those left from
+    the end that it prefers, and forgets which it took first. `dealt[i]` holds the places of the
+    slots before i, so that a step writes one entry, which XLA can do in place.
+    """
+    n, plan = len(merges.order), _plan_deals(merges)
     negative, t = sign_and_size(merges.turn(jax.lax.stop_gradient(theta)))
-    places = _sort_insertions(merges, _insertions(merges, t, key, rows))
-    # Counted from the preferred end, this many items of the larger side precede each one.
-    passed = places - merges.index.astype(places.dtype)[:, None]
-    mirror = jnp.arange(len(places)) + merges.small[merges.node] - 1 - 2 * merges.index
-    large = merges.large[merges.node].astype(places.dtype)[:, None]
-    distance = jnp.where(negative[merges.node], large - passed, passed[mirror])
-    return _merge(merges, jnp.where(merges.real[:, None], distance, 0))
+    t = jnp.maximum(t, jnp.finfo(t.dtype).eps ** 2)
+
+    def deal(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        step, dealt = state
+        node, most, source, middle, end = _at(plan, step)
+        uniform = jax.random.uniform(jax.random.fold_in(key, step), (rows,), t.dtype)
+        rate = _at(t, node)
+        skipped = -jnp.log1p(uniform * jnp.expm1(-rate * (most + 1).astype(t.dtype))) / rate
+        skipped = jnp.minimum(skipped.astype(jnp.int32), most)
+        k = jnp.where(_at(negative, node), most - skipped, skipped)
+        so_far = _at(dealt, source)
+        so_far += kth_place(n, _at(dealt, end) - so_far, k)
+        return step + 1, jax.lax.dynamic_update_index_in_dim(dealt, so_far, middle, 0)
+
+    everything = all_places(n)
+    start = (
+        jnp.int32(0),
+        jnp.zeros((n + 1, len(everything), rows), jnp.uint32).at[n].set(everything),
+    )
+    _, dealt = jax.lax.while_loop(lambda state: any_in_batch(state[0] < merges.count), deal, start)
+    return only_place(n, dealt[1:] - dealt[:-1])[jnp.argsort(merges.order)]
 
 
-def _insertions(merges: Merges, t: Array, key: Array, rows: int) -> Int[Array, "steps rows"]:
-    """A truncated geometric draw for each step, among max(L, R) + j places."""
-    n, steps = len(merges.order), len(merges.node)
-    t = jnp.maximum(t, jnp.finfo(t.dtype).eps ** 2)[merges.node]
-    choices = merges.factors(t.dtype)[0]
-    mass = jnp.expm1(-t * choices)
-    dtype = jnp.int16 if n < 2**15 else jnp.int32
-
-    def draw_chunk(chunk: Array, places: Array) -> Array:
-        first = chunk * (n - 1)
-        t_part, mass_part, choices_part = (
-            jax.lax.dynamic_slice_in_dim(x, first, n - 1) for x in (t, mass, choices)
-        )
-        uniform = jax.random.uniform(jax.random.fold_in(key, chunk), (n - 1, rows), t.dtype)
-        place = jnp.minimum(-jnp.log1p(uniform * mass_part) / t_part, choices_part - 1)
-        return jax.lax.dynamic_update_slice_in_dim(places, place.astype(dtype), first, 0)
-
-    # Random numbers are the main cost, and a chain has far fewer steps than there is room for.
-    chunks = -(-merges.count // (n - 1))
-    return jax.lax.fori_loop(0, chunks, draw_chunk, jnp.zeros((steps, rows), dtype))
+def _plan_deals(merges: Merges) -> Int[Array, "steps 5"]:
+    """The steps backwards. Padding deals from the empty set to itself."""
+    start, small, large = (x[merges.node] for x in (merges.start, merges.small, merges.large))
+    middle = start + small
+    source = jnp.where(merges.index == small - 1, start, middle)
+    plan = jnp.stack([merges.node, large + merges.index, source, middle, middle + large], axis=1)
+    return jnp.where(merges.real[:, None], plan[merges.count - 1 - jnp.arange(len(plan))], 0)
 
 
-def _sort_insertions(merges: Merges, places: Array) -> Array:
-    """Where each node's inserted items end up, in rising order."""
-    index = merges.index[:, None]
-    first_step = jnp.arange(len(places)) - merges.index
-    small = merges.small[merges.node][:, None]
-
-    def insert(j: Array, places: Array) -> Array:
-        new = places[first_step + j]
-        pushed = jnp.where(index > 0, jnp.roll(places, 1, axis=0) + 1, 0)
-        changes = (j < small) & ((index == j) | ((index < j) & (places >= new)))
-        return jnp.where(changes, jnp.maximum(new, pushed), places)
-
-    return jax.lax.fori_loop(1, merges.small.max(), insert, places)
-
-
-def _merge(merges: Merges, distance: Array) -> Int[Array, "n rows"]:
-    """Each step moves the last unmoved item of a smaller side back by its `distance`."""
-    spare = -len(distance) % _MOVES_PER_PASS
-    source = (merges.start + merges.small)[merges.node] - 1 - merges.index
-    source = jnp.pad(source.astype(distance.dtype), (0, spare)).reshape(-1, _MOVES_PER_PASS)
-    distance = jnp.pad(distance, ((0, spare), (0, 0))).reshape(*source.shape, distance.shape[1])
-
-    def one_pass(i: Array, ranks: Array) -> Array:
-        for origin, steps_back in zip(source[i], distance[i]):
-            goal = origin + steps_back[None]
-            overtaken = (ranks > origin) & (ranks <= goal)
-            ranks = jnp.where(ranks == origin, goal, ranks - overtaken.astype(ranks.dtype))
-        return ranks
-
-    slots = jnp.argsort(merges.order).astype(distance.dtype)
-    ranks = jnp.broadcast_to(slots[:, None], (len(slots), distance.shape[2]))
-    return jax.lax.fori_loop(0, -(-merges.count // _MOVES_PER_PASS), one_pass, ranks)
+def _at(array: Array, index: Array) -> Array:
+    return jax.lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)

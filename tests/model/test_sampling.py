@@ -42,10 +42,11 @@ def test_vmap_over_keys():
     assert oracles.frequency_p_value(draws, np.exp(oracles.log_probabilities(nested, theta))) > 1e-3
 
 
-def test_large_trees_draw_their_pair_marginals(rng):
-    model = rj.RIM(rj.Tree.random(KEY, 45), rng.normal(size=44) * 0.2)
+@pytest.mark.parametrize("n", [27, 53])  # the places fill one word, and spill into a third
+def test_large_trees_draw_their_pair_marginals(rng, n):
+    model = rj.RIM(rj.Tree.random(KEY, n), rng.normal(size=n - 1) * 0.2)
     draws = np.asarray(model.sample(KEY, 20_000))
-    assert (np.sort(draws) == np.arange(45)).all()
+    assert (np.sort(draws) == np.arange(n)).all()
     seen = oracles.pair_counts(draws, np.full(20_000, 1 / 20_000))
     assert_allclose(seen, model.pair_marginals(), atol=0.016)
 
