@@ -6,6 +6,7 @@ import argparse
 import importlib
 import os
 import platform
+import re
 from importlib.metadata import version
 
 SUITES = ("peers", "jobs", "sweep", "devices")
@@ -14,11 +15,11 @@ SUITES = ("peers", "jobs", "sweep", "devices")
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suite", nargs="?", default="peers", choices=SUITES)
-    parser.add_argument("--only", default="", help="run only the rows whose name holds this text")
+    parser.add_argument("--only", default="", help="run only the rows that this regex finds")
     arguments = parser.parse_args()
     packages = ", ".join(f"{name} {version(name)}" for name in ("jax", "numba", "numpy"))
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}")
-    importlib.import_module(f"benchmarks.{arguments.suite}").main(arguments.only)
+    importlib.import_module(f"benchmarks.{arguments.suite}").main(re.compile(arguments.only))
 
 
 if __name__ == "__main__":

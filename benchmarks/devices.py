@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -43,11 +44,11 @@ def _card() -> str | None:
     return jax.devices()[0].device_kind if jax.default_backend() == "gpu" else None
 
 
-def main(only: str) -> None:
+def main(only: re.Pattern[str]) -> None:
     card = isolated(_card)[0]  # in its own process, which gives the GPU's memory back
     heading(f"a million rankings of {_ITEMS} items", "CPU", card or "GPU", "ratio")
     for name in JOBS:
-        if only in name:
+        if only.search(name):
             cpu = isolated(measure, name, "cpu")[0]
             if card:
                 gpu = isolated(measure, name, "cuda")[0]

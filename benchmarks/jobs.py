@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from typing import Any
@@ -117,10 +118,10 @@ def _outcome(fit: rj.Fit) -> str:
     return f"{objective:.5f}" + (f", bound {bound:.5f}" if bound > 0 else "")
 
 
-def main(only: str) -> None:
+def main(only: re.Pattern[str]) -> None:
     heading("job", "first call", "warm", "negative log-likelihood", "peak memory")
     for name in JOBS:
-        if only in name:
+        if only.search(name):
             try:
                 cells, peak = isolated(measure, name)
                 row(name, *cells, f"{peak / 1e9:.2f} GB")

@@ -140,10 +140,10 @@ def gmm_quality(name: str) -> list[str]:
     return [*cells, f"{-rj.fit(data, 'gmm', order=centre).search.objective:.4f}"]
 
 
-def main(only: str) -> None:
+def main(only: re.Pattern[str]) -> None:
     heading("job", "rimjax", "peer", "peer's time", "ratio")
     for name, peer, measure in comparisons():
-        if only in name:
+        if only.search(name):
             cells = ["", peer, "", ""]
             try:
                 ours, theirs = measure()
@@ -153,7 +153,7 @@ def main(only: str) -> None:
             except inputs.Unavailable as reason:
                 cells[2] = str(reason)
             row(name, *cells)
-    if only in "GMM of":
+    if only.search("GMM of"):
         heading("GMM of", "rimjax", "greedy", "FV", "PerMallows")
         for name in "Meath", "Formula 1", "Spotify", "skating", "tennis", "web", "board games":
             try:

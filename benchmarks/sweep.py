@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -153,7 +154,7 @@ def measure(name: str, cases: list[tuple[Any, ...]]) -> list[str]:
     return [*cells, f"{extra:.1f} s"]
 
 
-def main(only: str) -> None:
+def main(only: re.Pattern[str]) -> None:
     tables: list[tuple[str, Any, dict[str, tuple[Any, ...]]]] = [
         ("1,000 rankings", CALLS, {f"{n:,} items": (n,) for n in ITEMS}),
         ("14 items", BY_ROWS, {f"{rows:,} rows": (14, rows) for rows in ROWS}),
@@ -162,7 +163,7 @@ def main(only: str) -> None:
     for title, names, cases in tables:
         heading(title, *cases, "first call adds", "peak memory")
         for name in names:
-            if only in name:
+            if only.search(f"{title}: {name}"):
                 cells, peak = isolated(measure, name, list(cases.values()))
                 memory = "" if name.startswith("rimjax") else f"{peak / 1e9:.2f} GB"
                 row(name, *cells, memory)

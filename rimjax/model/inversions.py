@@ -62,7 +62,7 @@ def count_with_ties(merges: Merges, ranks: Real[Array, "n rows"]) -> TieCounts:
 
 
 def _tile_width(n: int) -> int:
-    return 4 if n <= 24 else 8 if n <= 64 else 16
+    return 4 if n <= 24 else 8
 
 
 def _max_tiles(n: int) -> int:

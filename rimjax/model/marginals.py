@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -36,24 +36,26 @@ def _marginals(tree: Tree, theta: Array) -> tuple[Array, Array]:
     merges = plan_merges(tree)
     leaf = jnp.arange(n)
 
-    @jax.checkpoint
-    def step(state: tuple[Array, ...], inputs: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
+    def move(state: tuple[Array, ...], node: Array, index: Array, chance: Array) -> Any:
         before, places, ahead = state  # the first two are indexed [slot, leaf]
-        node, index, real, chance = inputs
         start, small, large = merges.start[node], merges.small[node], merges.large[node]
         before = jnp.where(index == 0, places, before)
         source = start + small - 1 - index
-        in_small = real & (leaf >= start) & (leaf < start + small)
-        in_large = real & (leaf >= start + small) & (leaf < start + small + large)
+        in_small = (leaf >= start) & (leaf < start + small)
+        in_large = (leaf >= start + small) & (leaf < start + small + large)
         mover = jnp.where(in_small, before[source], 0)
         others = jnp.where(in_large[None], jnp.roll(before, -1 - index, axis=0), 0)
         passes = jnp.append(jax.lax.cumsum(chance[1:], reverse=True), 0)
         overtaken = others * jnp.where(leaf >= source, jnp.roll(passes, source), 0)[:, None]
         places += jnp.outer(jnp.roll(chance, source) - identity[source], mover)
         places += overtaken - jnp.roll(overtaken, 1, axis=0)
-        return (before, places, ahead + jnp.outer(overtaken.sum(axis=0), mover)), None
+        return before, places, ahead + jnp.outer(overtaken.sum(axis=0), mover)
 
-    inputs = (merges.node, merges.index, merges.real, _move_chances(merges, theta))
+    @jax.checkpoint
+    def step(state: tuple[Array, ...], inputs: tuple[Array, ...]) -> Any:
+        return jax.lax.cond(inputs[0], lambda: move(state, *inputs[1:]), lambda: state), None
+
+    inputs = (merges.real, merges.node, merges.index, _move_chances(merges, theta))
     (_, places, ahead), _ = jax.lax.scan(step, (identity, identity, zeros), inputs)
     ahead += jnp.triu(1 - ahead.T, 1)
     slot = jnp.argsort(merges.order)

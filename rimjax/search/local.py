@@ -53,7 +53,7 @@ def descend(run: Run, reorder: bool = True) -> None:
     problem, n = run.problem, run.problem.n
     moves = min(4 * n, max(n, int(0.5 / _seconds_per_move(problem))))
     reorder = reorder and not run.family.chain and _seconds_per_reorder(problem) < 8
-    seconds = moves * _seconds_per_move(problem) + reorder * _seconds_per_reorder(problem)
+    seconds = moves * _seconds_per_move(problem) + (_seconds_per_reorder(problem) if reorder else 0)
     for _ in range(min(max(int(2 / seconds), 1), 20)):
         before = run.incumbent.cost
         greedy_moves(run, moves, exact=True)

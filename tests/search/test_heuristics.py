@@ -33,6 +33,12 @@ def test_local_search_is_at_least_as_good_as_the_true_tree_and_repeats(n, length
     assert again.work == result.work
 
 
+def test_partial_rankings_of_more_items_than_struct_by_dp_takes(rng):
+    data = rj.Rankings.from_ranks(oracles.random_ranks(rng, 5, 401, "top", 30))
+    found = search.local_search(data, effort=1e-3)
+    assert found.objective >= search.greedy(data).objective
+
+
 def test_the_thread_count_does_not_change_the_result(monkeypatch):
     data = planted(25, 20)[1]
     threaded = search.local_search(data, effort=0.1)
