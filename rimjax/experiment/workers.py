@@ -43,7 +43,7 @@ def _on_dask(cells: list[Cell], workers: int, address: str | None) -> Results:
     try:
         from distributed import Client, LocalCluster, as_completed
     except ModuleNotFoundError:
-        raise ValueError("the dask backend needs: pip install 'rimjax[dask]'") from None
+        raise ValueError("the dask backend needs: pip install '.[dask]', in the checkout") from None
 
     with contextlib.ExitStack() as stack:
         cluster = address or stack.enter_context(

@@ -80,16 +80,31 @@ def _fit(tree: Tree, ranks: Array, weights: Array) -> Array:
 
     rows = ranks, column, jnp.ones(column.shape, bool)  # padding looks like a tied row
     inversions, agreements, tied = sum_rows(untied_sums, *rows, work=work_per_row(n))
-    theta = jax.lax.cond(
-        any_in_batch(tied > 0),
-        jax.checkpoint(lambda: _fit_with_ties(merges, ranks, column, floor)),
-        lambda: _solve(merges, inversions / total, agreements / total, jnp.zeros_like, floor),
+    tied = any_in_batch(tied > 0)
+    inversions, agreements, factors = jax.lax.cond(
+        tied,
+        jax.checkpoint(lambda: _means_with_ties(merges, ranks, column)),
+        lambda: (inversions / total, agreements / total, jnp.zeros((n - 1, n), weights.dtype)),
+    )
+
+    def hidden(t: Array) -> Array:
+        exponents = jnp.arange(1, n + 1, dtype=t.dtype)[None]
+        means = traced_factor_mean(t[:, None], exponents, jnp.ones_like(exponents))
+        return (factors * means).sum(axis=1)
+
+    theta = _solve(
+        merges,
+        inversions,
+        agreements,
+        lambda t: jax.lax.cond(tied, jax.checkpoint(hidden), jnp.zeros_like, t),
+        floor,
     )
     valid = (weights >= 0).all() & (total > 0) & ~(jnp.isnan(ranks) & (column > 0)).any()
     return jnp.where(valid, merges.turn(theta[:, None])[:, 0], jnp.nan)
 
 
-def _fit_with_ties(merges: Merges, ranks: Array, weights: Array, floor: Array) -> Array:
+def _means_with_ties(merges: Merges, ranks: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Each node's mean strict pairs, and the weight of each exponent in its groups' normalisers."""
     n = len(merges.order)
 
     def sums(ranks: Array, weights: Array) -> tuple[Array, ...]:
@@ -109,13 +124,7 @@ def _fit_with_ties(merges: Merges, ranks: Array, weights: Array, floor: Array) -
         sums, ranks, weights, work=2 * work_per_row(n)
     )
     total = jnp.where(total > 0, total, 1)
-    exponents = jnp.arange(1, n + 1, dtype=weights.dtype)[None]
-
-    def hidden(t: Array) -> Array:
-        means = traced_factor_mean(t[:, None], exponents, jnp.ones_like(exponents))
-        return (factors * means).sum(axis=1) / total
-
-    return _solve(merges, inversions / total, agreements / total, hidden, floor)
+    return inversions / total, agreements / total, factors / total[:, None]
 
 
 def _weigh(counts: Array, weights: Array) -> Array:
