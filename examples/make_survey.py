@@ -25,7 +25,7 @@ PRACTICAL, SEASIDE, CULTURE, NIGHTLIFE = (0, 1), (2, (3, 4)), (5, (6, 7)), 8
 # practical matters against pleasures (0.3), and the seaside against culture (0.1).
 MODEL = rj.RIM(
     rj.Tree.from_nested(((PRACTICAL, (SEASIDE, CULTURE)), NIGHTLIFE)),
-    [1.5, 0.3, 1.4, 0.8, 0.1, 1.2, 0.7, 0.9],
+    [1.5, 0.3, 1.6, 0.6, 0.1, 1.4, 0.5, 0.9],
 )
 
 

@@ -13,12 +13,12 @@ from pathlib import Path
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path, with the same suffixes, that replaces `path` once it is written."""
-    if Path(path).exists() and not Path(path).is_file():  # a device or pipe is never replaced
-        yield Path(path)
-        return
     target = Path(path).resolve()
     scratch = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
     try:
+        if Path(path).exists() and not Path(path).is_file():  # a device or pipe is never replaced
+            yield Path(path)
+            return
         scratch.touch()
         if target.exists():
             shutil.copymode(target, scratch)

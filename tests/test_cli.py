@@ -91,6 +91,17 @@ def test_bad_input_gets_one_clear_message(rimjax, arguments, message):
     assert message in err.splitlines()[-1]
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_under_the_output_loses_no_model(tmp_path):
+    command = [sys.executable, "-m", "rimjax", "fit", SURVEY, "-o", tmp_path / "model.json"]
+    with open("/dev/full", "w") as full:
+        buffered = {**os.environ, "PYTHONUNBUFFERED": ""}
+        run = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, env=buffered, text=True)
+    assert run.returncode == 1
+    assert run.stderr.endswith("No space left on device\n") and "Exception" not in run.stderr
+    assert rj.load(tmp_path / "model.json").optimal
+
+
 def test_progress_shows_on_a_terminal_and_ctrl_c_prints_the_best_so_far(tmp_path, rng):
     rj.Rankings.from_ranks(oracles.random_ranks(rng, 50, 200, noise=50)).write(tmp_path / "big.soc")
     (tmp_path / "kept.json").write_text("earlier")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import re
 import sys
@@ -16,7 +17,10 @@ def main() -> None:
     try:
         from rimjax.cli.commands import app
 
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(130)
     except MemoryError:
@@ -24,7 +28,7 @@ def main() -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except (ValueError, ModuleNotFoundError) as error:
-        _fail(as_options(str(error)))
+        _fail(str(error) if sys.argv[1:2] == ["run"] else as_options(str(error)))
 
 
 def as_options(message: str) -> str:
@@ -38,4 +42,7 @@ def as_options(message: str) -> str:
 
 def _fail(message: str) -> None:
     print("error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
+    with contextlib.suppress(OSError):  # or Python reports unwritten output again as it exits
+        if sys.__stdout__ and sys.stdout is sys.__stdout__:
+            sys.__stdout__.close()
     sys.exit(1)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -76,18 +78,18 @@ def fit(
             data, family, search=search, components=components, seed=seed, time_limit=time_limit
         )
     except Interrupted as interrupt:
-        _show(interrupt.best, None, as_json)
-        if output and not output.exists():  # an unfinished model never replaces a saved one
-            interrupt.best.save(output)
+        with _showing(interrupt.best, None, as_json):
+            if output and not output.exists():  # an unfinished model never replaces a saved one
+                interrupt.best.save(output)
         raise
     resampled = None
     try:
         if bootstrap:
-            resampled = resample(result, data, bootstrap, seed, search)
+            resampled = resample(result, data, bootstrap, seed)
     finally:
-        _show(result, resampled, as_json)
-        if output:
-            result.save(output)
+        with _showing(result, resampled, as_json):
+            if output:
+                result.save(output)
     if groups:
         _write_groups(result, data, groups)
     if plot:
@@ -178,13 +180,16 @@ def _read(file: Path, reading: dict[str, Any]) -> Rankings:
     return data
 
 
-def _show(result: Fit, resampled: Any, as_json: bool) -> None:
+@contextlib.contextmanager
+def _showing(result: Fit, resampled: Any, as_json: bool) -> Iterator[None]:
+    """Print after saving, even if that fails, so that one failure never loses a fit."""
     from rimjax.fitting.storage import to_json
 
-    if not as_json:
-        return print(resampled or result, flush=True)
-    extra = {} if resampled is None else {"bootstrap": resampled.to_dict()}
-    print(to_json(result, **extra), end="", flush=True)
+    try:
+        yield
+    finally:
+        extra = {} if resampled is None else {"bootstrap": resampled.to_dict()}
+        print(to_json(result, **extra).rstrip() if as_json else resampled or result, flush=True)
 
 
 def _check_plot(path: Path | None, kind: str) -> None:

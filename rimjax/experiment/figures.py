@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from typing import Any
 
 import matplotlib
@@ -39,9 +40,9 @@ _AXIS_NAMES = {
 }
 
 
-def draw(spec: Picture, table: pd.DataFrame) -> Figure:
+def draw(spec: Picture, table: pd.DataFrame, method_keys: list[str]) -> Figure:
     """One panel for each combination of the `panels` columns."""
-    rows = _selected(spec, table)
+    rows = _told_apart(spec, _selected(spec, table), method_keys)
     panels = list(rows.groupby(spec.panels, sort=False)) if spec.panels else [((), rows)]
     across = min(len(panels), 2 if isinstance(spec, Trees) else _PER_ROW)
     down = math.ceil(len(panels) / across)
@@ -73,7 +74,19 @@ def _selected(spec: Picture, table: pd.DataFrame) -> pd.DataFrame:
     table = table[table["status"] == "ok"].dropna(subset=[*drawn, *spec.panels])
     if table.empty:
         raise ValueError("no row of the results has what it shows")
+    if isinstance(spec, Boxes) and table[spec.y].map(type).isin([str, dict]).any():
+        raise ValueError(f"the column {spec.y!r} does not hold numbers")
     return table.astype({spec.y: float}) if isinstance(spec, Boxes) else table
+
+
+def _told_apart(spec: Picture, rows: pd.DataFrame, method_keys: list[str]) -> pd.DataFrame:
+    """Name methods by the keys of their grids that the figure does not show, so that none pool."""
+    shown = {*spec.panels, getattr(spec, "x", None), getattr(spec, "series", None)}
+    for key in method_keys:
+        if key not in shown and rows[key].nunique() > 1:
+            points = rows[key].map(f", {key} = {{}}".format, na_action="ignore").fillna("")
+            rows = rows.assign(method=rows["method"] + points)
+    return rows
 
 
 def _named(column: str, value: Any) -> str:
@@ -107,13 +120,15 @@ def _boxes(ax: Axes, spec: Boxes, rows: pd.DataFrame) -> None:
 
 
 def _label_y(ax: Axes, spec: Boxes) -> None:
-    ax.set_ylabel(_AXIS_NAMES.get(spec.y, spec.y.replace("_", " ")))
+    ax.set_ylabel(textwrap.fill(_AXIS_NAMES.get(spec.y, spec.y.replace("_", " ")), 28))
     if spec.log_y:
         ax.set_yscale("log")
 
 
 def _commonest_tree(ax: Axes, rows: pd.DataFrame) -> str:
     """Its mean theta, and the share of all the panel's trees that have each of its groups."""
+    if len({tuple(model["items"]) for model in rows["model"]}) > 1:
+        raise ValueError("a panel holds trees of different items: set panels or where")
     trees = [Tree(model["order"], model["lo"], model["hi"]) for model in rows["model"]]
     same = (rows["tree"] == rows["tree"].value_counts().index[0]).to_numpy()
     models, tree = rows["model"][same].tolist(), trees[same.argmax()]

@@ -17,6 +17,7 @@ from rimjax.fitting import fit, scoring
 from rimjax.fitting.comparison import predictor
 from rimjax.model import RIM, Tree
 from rimjax.search import Search
+from rimjax.search.links import flip_nodes
 from rimjax.search.problem import RIMS, Data, Problem
 
 Row = dict[str, Any]
@@ -102,11 +103,16 @@ def _of_search(record: Search, n: int) -> Row:
     return row
 
 
+def _canonical(model: RIM) -> Tree:
+    return flip_nodes(model.tree, model.theta < 0)
+
+
 def _of_tree(model: RIM, items: tuple[str, ...]) -> Row:
     tree = model.tree
     opens, closes = (np.bincount(ends, minlength=len(items)) for ends in (tree.lo, tree.hi))
     text = ", ".join("(" * a + items[i] + ")" * b for a, i, b in zip(opens, tree.order, closes))
     arrays = {"order": tree.order, "lo": tree.lo, "hi": tree.hi, "theta": model.theta}
+    arrays["modal_order"] = _canonical(model).order
     saved = {key: np.asarray(array).tolist() for key, array in arrays.items()}
     return {"tree": text, "model": saved | {"items": list(items)}}
 
@@ -114,7 +120,7 @@ def _of_tree(model: RIM, items: tuple[str, ...]) -> Row:
 def _of_recovery(record: Search, truth: RIM, train: Data) -> Row:
     """Against the generating model, whose positive theta make it canonical already."""
     problem = Problem.of(train)
-    found = fit(train, tree=problem.canonical(record.model.tree))
+    found = fit(train, tree=_canonical(record.model))
     true_groups, groups = (set(groups_of(model.tree)) for model in (truth, found.model))
     recovered = groups == true_groups and np.array_equal(found.model.tree.order, truth.tree.order)
     row: Row = {
@@ -124,5 +130,7 @@ def _of_recovery(record: Search, truth: RIM, train: Data) -> Row:
         "unclear_nodes": int((found.like_zero | found.like_parent).sum()),
     }
     if recovered:
-        row["theta_error"] = float(np.abs(record.model.theta - np.asarray(truth.theta)).max())
+        theta = dict(zip(groups_of(record.model.tree), np.abs(record.model.theta)))
+        errors = np.array([theta[group] for group in groups_of(truth.tree)]) - truth.theta
+        row["theta_error"] = float(np.abs(errors).max())
     return row

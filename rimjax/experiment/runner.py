@@ -45,9 +45,10 @@ def run(config: Config, output: str | os.PathLike[str]) -> Outcome:
     table = tabulate(results, config.baseline)
     write_table(table, folder / "results.csv")
     failures = [f"{cell}: {rows[0]['error']}" for cell, rows in results if "error" in rows[0]]
+    method_keys = sorted({key for method in config.methods for key in method.point})
     for figure in config.figures:
         try:
-            save_figure(draw(figure, table), folder / figure.file)
+            save_figure(draw(figure, table, method_keys), folder / figure.file)
         except ValueError as error:
             failures.append(f"figure {figure.file}: {error}")
     return Outcome(table, len(cells) - len(kept), len(kept), failures)

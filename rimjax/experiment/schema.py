@@ -25,6 +25,11 @@ class Entry(Section):
     name: str = Field(min_length=1)
     point: dict[str, Scalar] = {}
 
+    @pydantic.field_validator("point", mode="before")
+    @classmethod
+    def _lists_as_text(cls, point: dict[str, Any]) -> dict[str, Any]:
+        return {key: str(x) if isinstance(x, list) else x for key, x in point.items()}
+
     @property
     def label(self) -> str:
         return ", ".join([self.name, *(f"{key} = {value}" for key, value in self.point.items())])

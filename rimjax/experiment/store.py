@@ -38,7 +38,7 @@ class Store:
         """The rows of a cell that has succeeded. A failed or damaged one is to be run again."""
         try:
             rows = json.loads(self._path(cell).read_bytes())["rows"]
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, ValueError, KeyError):
             return None
         return rows if rows[0]["status"] == "ok" else None
 

@@ -48,6 +48,6 @@ def _against(row: Row, reference: Row) -> Row:
         ratio = row["objective"] / reference["objective"] if reference["objective"] else math.nan
         found["excess_percent"] = 100 * (ratio - 1)
     if "model" in shared:
-        places = np.argsort(reference["model"]["order"])[row["model"]["order"]]
+        places = np.argsort(reference["model"]["modal_order"])[row["model"]["modal_order"]]
         found["kendall_distance"] = int(np.triu(places[:, None] > places).sum())
     return found

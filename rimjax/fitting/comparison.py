@@ -10,6 +10,7 @@ import numpy as np
 from rimjax._clock import Clock
 from rimjax.data import Rankings
 from rimjax.fitting import scoring
+from rimjax.fitting.em import check_components
 from rimjax.fitting.errors import squared_shares
 from rimjax.fitting.fitter import check_seed, fit
 from rimjax.fitting.plackett_luce import PlackettLuce
@@ -74,6 +75,7 @@ def predictor(name: str, data: Rankings, seed: int) -> Callable[[Rankings], np.n
             f"unknown model {name!r}; choose from {', '.join(FAMILIES)}, a mixture such as rim*2, "
             "averaged and plackett-luce"
         )
+    check_components(count)
     return lambda train: scoring.row_scores(
         fit(train, family, components=count, seed=seed).model, data
     )

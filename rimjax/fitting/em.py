@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 import time
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from rimjax._clock import Clock
 from rimjax.data import Rankings
 from rimjax.fitting import scoring
 from rimjax.fitting.plan import Plan
-from rimjax.search import local
+from rimjax.search import local, methods
 from rimjax.search.kemeny import kemeny
 from rimjax.search.problem import Estimate, Reweighting
 from rimjax.search.record import Run, Search, until_stopped
@@ -24,6 +25,11 @@ _ROUND_STEPS = 20
 _MAX_STEPS = 500
 _CONVERGED = 1e-7
 _EMPTY = 1e-12
+
+
+def check_components(count: int) -> None:
+    if not 1 <= operator.index(count) <= MAX_COMPONENTS:
+        raise ValueError(f"components must be from 1 to {MAX_COMPONENTS}, not {count}")
 
 
 class _State(NamedTuple):
@@ -53,10 +59,9 @@ class ExpectationMaximisation:
         self._plan, self._count, self._clock = plan, count, clock
         self._rng = np.random.default_rng(seed)
         self._ranks, self._weights = scoring.distinct_rows(data)
-        if count > min(len(self._ranks), MAX_COMPONENTS):
+        if count > len(self._ranks):
             raise ValueError(
-                f"components={count} is more than the {len(self._ranks)} distinct rankings, "
-                f"or than the limit of {MAX_COMPONENTS}"
+                f"components={count} is more than the {len(self._ranks)} distinct rankings"
             )
         self._ties = not data.is_complete
         self._problem_under = Reweighting(self._ranks, data.sample_size, data.is_complete)
@@ -138,10 +143,10 @@ class ExpectationMaximisation:
         """A component's M step, which is kept only if it is an improvement."""
         if old:
             run.offer(old.model.tree)
-        if self._plan.held:
+        if self._plan.held or (thorough and self._plan.search != "auto"):
             self._plan.solve(run)
-        elif thorough and old:
-            self._plan.resolve(run, old.model.tree, effort=0.05)
+        elif thorough:
+            methods.refine(run, effort=0.05)
         elif run.family.shared:
             kemeny(run, effort=0)
         else:

@@ -10,9 +10,10 @@ import numpy as np
 
 from rimjax._clock import Clock
 from rimjax.fitting import errors, scoring
-from rimjax.fitting.em import ExpectationMaximisation
+from rimjax.fitting.em import ExpectationMaximisation, check_components
 from rimjax.fitting.plan import Plan
 from rimjax.fitting.result import Fit
+from rimjax.search.limits import check_limits
 from rimjax.search.problem import Data, Problem, check_data
 from rimjax.search.record import Interrupted, Search
 
@@ -52,8 +53,10 @@ def fit(
     check_data(data)
     check_seed(seed)
     plan = Plan.of(data.items, family, search, order, tree)
-    if operator.index(components) < 1:
-        raise ValueError(f"components must be at least 1, not {components}")
+    check_components(components)
+    check_limits(data, plan.family, plan.held or search)
+    if components > 1:
+        check_limits(data, plan.family, plan.held or "local")  # as most M steps are
     with Clock(time_limit) as clock:
         if components == 1:
             return _fit_one(data, plan, clock, seed)
@@ -65,7 +68,7 @@ def fit(
             score = scoring.mean_score(record.model, rows.items, rows)
             return _assemble(data, plan, record, score, stderr, em.capped)
 
-        return _finishing(em.perform, finish)
+        return _finishing(em.perform, finish, clock)
 
 
 def check_seed(seed: int) -> None:
@@ -82,15 +85,18 @@ def _fit_one(data: Data, plan: Plan, clock: Clock, seed: int) -> Fit:
         stderr = errors.model_errors(record.model, information, capped, data, plan.family)
         return _assemble(data, plan, record, score, stderr, capped)
 
-    return _finishing(lambda: run.perform(plan.solve), finish)
+    return _finishing(lambda: run.perform(plan.solve), finish, clock)
 
 
-def _finishing(search: Callable[[], Search], finish: Callable[[Search], Fit]) -> Fit:
+def _finishing(search: Callable[[], Search], finish: Callable[[Search], Fit], clock: Clock) -> Fit:
     try:
         record = search()
     except Interrupted as interrupt:
-        raise Interrupted(finish(interrupt.best)) from None
-    return finish(record)
+        record = interrupt.best
+    result = finish(record)
+    if clock.interrupted:  # in the search, or since
+        raise Interrupted(result)
+    return result
 
 
 def _assemble(

@@ -55,11 +55,3 @@ class Plan:
             methods.on_order(run)
         else:
             methods.method_named(self.search, self.family)(run)
-
-    def resolve(self, run: Run, start: Tree, effort: float) -> None:
-        """Search again near an earlier answer, unless a proof is about as quick."""
-        run.offer(start)
-        if self.held or self.search != "auto":
-            self.solve(run)
-        else:
-            methods.refine(run, effort)

@@ -17,6 +17,7 @@ from rimjax.fitting.fitter import fit
 from rimjax.fitting.plan import Plan
 from rimjax.fitting.result import Fit
 from rimjax.model import RIM, Mixture, Tree
+from rimjax.search import methods
 from rimjax.search.problem import MALLOWS, Data, Problem, Reweighting
 
 if TYPE_CHECKING:
@@ -67,8 +68,8 @@ class Bootstrap:
 
     def __str__(self) -> str:
         notes = [
-            f" [{low:.2f}, {high:.2f}] {share:.0%}"
-            for (low, high), share in zip(self.intervals, self.support)
+            ("" if capped else f" [{low:.2f}, {high:.2f}]") + f" {share:.0%}"
+            for (low, high), share, capped in zip(self.intervals, self.support, self.fit.capped)
         ]
         legend = (
             "[low, high] is a 95% interval for theta. The percentage is the share of "
@@ -102,11 +103,11 @@ def bootstrap(
     return resample(fit(rows, family, order=order, tree=tree, seed=seed), rows, draws, seed)
 
 
-def resample(result: Fit, data: Rankings, draws: int, seed: int, search: str = "auto") -> Bootstrap:
+def resample(result: Fit, data: Rankings, draws: int, seed: int) -> Bootstrap:
     """The bootstrap of a fit that has been made already."""
     tree = result.model.tree
     held = tree.order if result.held == "order" else None, tree if result.held == "tree" else None
-    refitter = _Refitter(data, Plan.of(data.items, result.family, search, *held), tree, draws, seed)
+    refitter = _Refitter(data, Plan.of(data.items, result.family, "auto", *held), tree, draws, seed)
     refits, thetas = zip(*refitter.each(refitter.plain, spread=1.0))
     sets = [_item_sets(refit.tree) for refit in refits]
     support = np.mean([np.isin(_item_sets(tree), found) for found in sets], axis=0)
@@ -181,9 +182,13 @@ class _Refitter:
         return float(min(np.mean(errors) / max(np.square(seen).sum(), 1e-20), 1))
 
     def _search(self, problem: Problem, clock: Clock, rng: Any) -> RIM:
+        """Search again near the first answer, unless a proof is about as quick."""
         run = self.plan.start(problem, clock, rng)
-        if problem.n > 1:
-            self.plan.resolve(run, self.start, _REFIT_EFFORT)
+        run.offer(self.start)
+        if self.plan.held:
+            self.plan.solve(run)
+        elif problem.n > 1:
+            methods.refine(run, _REFIT_EFFORT)
         return run.incumbent.model
 
 

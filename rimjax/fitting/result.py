@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import operator
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -109,7 +110,7 @@ class Fit:
 
     def top_k(self, k: int) -> pd.Series:
         """The probability that each item is among the first `k`, highest first."""
-        if not 1 <= k <= len(self.items):
+        if not 1 <= operator.index(k) <= len(self.items):
             raise ValueError(f"k must be from 1 to {len(self.items)}, not {k}")
         chances = self.rank_marginals().iloc[:, :k].sum(axis=1).clip(upper=1)
         return chances.sort_values(ascending=False, kind="stable").rename(f"top {k}")

@@ -94,12 +94,13 @@ def mean_score(model: Model, items: tuple[str, ...], data: Data) -> float:
 
 
 def completed(model: Model, data: Rankings) -> Rankings:
-    """Each row with its ties broken by the model, drawn repeatedly where rows are few."""
-    repeats = min(max(2**24 // data.ranks[0].size ** 2 // len(data), 1), 20)
-    ranks, keys = np.tile(data.ranks, (repeats, 1)), map(jax.random.key, itertools.count())
-    shares = np.tile(responsibilities(model, data), (repeats, 1))
+    """Each row with its ties broken by the model, drawn more often the more it weighs."""
+    budget = min(2**25 // len(data.items) ** 2, 100_000)
+    repeats = np.ceil(budget * data.weights / data.weights.sum()).astype(int)
+    ranks, keys = data.ranks.repeat(repeats, axis=0), map(jax.random.key, itertools.count())
     draws = [np.asarray(part.complete(next(keys), ranks)) for part in components_of(model)]
-    counts = (shares.T * np.tile(data.weights, repeats)).ravel()
+    each = responsibilities(model, data).T * data.weights / np.maximum(repeats, 1)
+    counts = each.repeat(repeats, axis=1).ravel()
     return Rankings.from_ranks(np.concatenate(draws), data.items, counts=counts)
 
 

@@ -13,10 +13,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def mesh_jit(function: F, static: tuple[str, ...] = ()) -> F:
-    """`jax.jit` for a function that returns one array, and takes its static options by keyword.
+    """`jax.jit` for a function that takes its static options by keyword.
 
     On the explicit axes of `jax.make_mesh`, every gather would have to name its own sharding, so
-    the compiler chooses instead. The result is sharded like the input if their first axes match.
+    the compiler chooses instead. A result is sharded like the input if their first axes match.
     """
 
     @functools.wraps(function)
@@ -26,13 +26,16 @@ def mesh_jit(function: F, static: tuple[str, ...] = ()) -> F:
         if sharded is None:
             return function(*arrays, **options)
         mesh, spec = sharded.sharding.mesh, sharded.sharding.spec
+
+        def placed(result: Any) -> NamedSharding:
+            first = [spec[0]] if result.shape[:1] == sharded.shape[:1] else []
+            return NamedSharding(mesh, PartitionSpec(*first))
+
         with jax.sharding.use_abstract_mesh(mesh):
-            anywhere = NamedSharding(mesh, PartitionSpec())
             automatic = jax.sharding.auto_axes(functools.partial(function, **options))
-            shape = jax.eval_shape(
-                functools.partial(automatic, out_sharding=anywhere), *arrays
-            ).shape
-            first = [spec[0]] if shape[:1] == sharded.shape[:1] else []
-            return automatic(*arrays, out_sharding=NamedSharding(mesh, PartitionSpec(*first)))
+            whole = functools.partial(automatic, out_sharding=NamedSharding(mesh, PartitionSpec()))
+            return automatic(
+                *arrays, out_sharding=jax.tree.map(placed, jax.eval_shape(whole, *arrays))
+            )
 
     return cast(F, jax.jit(on_any_mesh, static_argnames=static))

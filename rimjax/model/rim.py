@@ -161,7 +161,7 @@ def _kl_divergence(p: RIM, q: RIM) -> Array:
     return value - jax.lax.stop_gradient(jnp.minimum(value, 0))  # rounding can fall below 0
 
 
-@jax.jit
+@mesh_jit
 def _canonical(model: RIM) -> RIM:
     def one(tree: Tree, theta: Array) -> tuple[Array, ...]:
         flip = theta < 0

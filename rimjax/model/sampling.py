@@ -39,7 +39,8 @@ def sample(
         )
 
     batch = jnp.broadcast_shapes(tree.batch_shape, theta.shape[:-1])
-    return over_trees(rows, tree, _row_labels((*shape, *batch)), theta)
+    draws = over_trees(rows, tree, _row_labels((*shape, *batch)), theta)
+    return _unless_nan(draws, theta)
 
 
 @mesh_jit
@@ -67,7 +68,11 @@ def complete(
 
     batch = jnp.broadcast_shapes(tree.batch_shape, theta.shape[:-1], ranks.shape[:-1])
     draws = over_trees(rows, tree, _row_labels(batch), ranks, theta)
-    return jnp.where(jnp.isnan(ranks).any(axis=-1, keepdims=True), -1, draws)
+    return _unless_nan(_unless_nan(draws, ranks), theta)
+
+
+def _unless_nan(draws: Array, given: Array) -> Array:
+    return jnp.where(jnp.isnan(given).any(axis=-1, keepdims=True), -1, draws)
 
 
 def _row_labels(shape: tuple[int, ...]) -> Array:
@@ -86,8 +91,8 @@ def _condition(tree: Tree, joins: Array, theta: Array, ranks: Array) -> tuple[Tr
 
 
 def _fast_key(key: Array) -> Array:
-    """On a CPU, Philox compiles and runs several times as fast as JAX's default generator."""
-    return jax.random.wrap_key_data(jax.random.bits(key, (2,), jnp.uint32), impl="philox4x32")
+    """On a CPU, this generator compiles and runs twice as fast as JAX's default."""
+    return jax.random.wrap_key_data(jax.random.bits(key, (4,), jnp.uint32), impl="threefry4x32")
 
 
 def _draw(merges: Merges, theta: Array, key: Array, rows: int) -> Int[Array, "n rows"]:

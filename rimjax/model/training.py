@@ -10,7 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rimjax.model.inputs import as_array, as_floats, check_weights
+from rimjax.model.inputs import as_array, as_floats, as_ranks, check_weights
+from rimjax.model.meshes import mesh_jit
 from rimjax.model.pytree import is_traced
 
 if TYPE_CHECKING:
@@ -64,13 +65,13 @@ def train(
             raise ValueError(
                 f"the model gives scores of shape {scores.shape}, not one for each row"
             )
-        return -jnp.mean(weights.astype(scores.dtype) * scores)
+        return -jnp.mean(jnp.where(weights > 0, weights.astype(scores.dtype) * scores, 0))
 
     @jax.jit
     def advance(state: Any, data: Any, keys: Array) -> tuple[Any, Array]:
         def step(state: Any, key: Array) -> tuple[Any, Array]:
             trained, memory = state
-            batch = data if batch_size is None else _draw_rows(key, data, batch_size)
+            batch = data if batch_size is None else _draw_rows(key, data, count=batch_size)
             objective = functools.partial(loss, *batch)
             value, grad = jax.value_and_grad(objective)(trained)
             # Line searches, as in L-BFGS, need the loss itself.
@@ -111,7 +112,7 @@ def _check_data(ranks: Any, features: Any, weights: Any) -> tuple[Array, Any, Ar
                 f"features must be an array of {len(rows)} rows, or a pytree of such arrays, "
                 f"but one has the shape {array.shape}"
             )
-    return jnp.asarray(rows), features, jnp.asarray(counts / counts.mean())
+    return jnp.asarray(as_ranks(rows, rows.shape[1])), features, jnp.asarray(counts / counts.mean())
 
 
 def _split_floats(params: Params) -> tuple[list[Array], Callable[[list[Array]], Params]]:
@@ -133,6 +134,7 @@ def _split_floats(params: Params) -> tuple[list[Array], Callable[[list[Array]], 
     return [jnp.asarray(leaves[i], jnp.result_type(leaves[i])) for i in places], rebuild
 
 
+@functools.partial(mesh_jit, static=("count",))
 def _draw_rows(key: Array, data: Any, count: int) -> Any:
     rows = jax.random.randint(key, (count,), 0, len(data[0]))
     return jax.tree.map(lambda array: array[rows], data)

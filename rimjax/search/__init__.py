@@ -8,6 +8,7 @@ from typing import Any
 
 from rimjax._clock import Clock
 from rimjax.search import methods
+from rimjax.search.limits import check_limits
 from rimjax.search.names import order_of
 from rimjax.search.problem import MALLOWS, RIMS, SIGNED_CHAINS, Data, Family, Problem, family_named
 from rimjax.search.record import Interrupted, Run, Search
@@ -30,6 +31,7 @@ __all__ = [
 
 def struct_by_dp(data: Data, order: Iterable[Any], *, time_limit: float | None = None) -> Search:
     """The best tree whose leaves read `order` (Meek and Meila 2014, Algorithm 2), in O(n^3)."""
+    check_limits(data, RIMS, "order")
     with Clock(time_limit) as clock:
         run = Run(Problem.of(data), RIMS, clock)
         run.order = order_of(order, data.items)
@@ -38,7 +40,7 @@ def struct_by_dp(data: Data, order: Iterable[Any], *, time_limit: float | None =
 
 def exact_search(data: Data, family: str = "rim", *, time_limit: float | None = None) -> Search:
     """The best model of the family over all orders, with a proof."""
-    return _perform(methods.exact, data, family_named(family), 0, time_limit)
+    return _perform("exact", methods.exact, data, family_named(family), 0, time_limit)
 
 
 def local_search(
@@ -52,7 +54,7 @@ def local_search(
     """Annealed moves of subtrees or items. `effort` scales their number."""
     _require_positive(effort=effort)
     method = functools.partial(methods.local_search, effort=effort)
-    return _perform(method, data, family_named(family), seed, time_limit)
+    return _perform("local", method, data, family_named(family), seed, time_limit)
 
 
 def sa_search(
@@ -73,7 +75,7 @@ def sa_search(
     method = functools.partial(
         methods.sa_search, steps=steps, beta=beta, max_proposals=max_proposals
     )
-    return _perform(method, data, RIMS, seed, time_limit)
+    return _perform("annealing", method, data, RIMS, seed, time_limit)
 
 
 def astar(
@@ -107,7 +109,7 @@ def astar(
         max_nodes=max_nodes,
         max_memory=max_memory,
     )
-    return _perform(method, data, _chain_family(family, "astar"), seed, time_limit)
+    return _perform("astar", method, data, family_named(family), seed, time_limit)
 
 
 def beam_search(
@@ -116,40 +118,41 @@ def beam_search(
     """Keep the best `width` prefixes of each length: up to 100 by default, fewer for large data."""
     _require_positive(width=width)
     method = functools.partial(methods.beam, width=width)
-    return _perform(method, data, _chain_family(family, "beam"), 0, time_limit)
+    return _perform("beam", method, data, family_named(family), 0, time_limit)
 
 
 def greedy(data: Data, family: str = "gmm") -> Search:
     """Cohen, Schapire and Singer's order: next comes the item that the rest least often beat."""
-    return _perform(methods.greedy, data, _chain_family(family, "greedy"), 0, None)
+    return _perform("greedy", methods.greedy, data, family_named(family), 0, None)
 
 
 def fv(data: Data, family: str = "gmm", *, time_limit: float | None = None) -> Search:
     """Fligner and Verducci's search: best swaps of neighbours, from the order of mean ranks."""
-    return _perform(methods.fv, data, _chain_family(family, "fv"), 0, time_limit)
+    return _perform("fv", methods.fv, data, family_named(family), 0, time_limit)
 
 
 def kemeny_ranking(data: Data, *, seed: int = 0, time_limit: float | None = None) -> Search:
     """The order with the fewest inversions in all, as the centre of a Mallows model."""
-    return _perform(methods.auto, data, MALLOWS, seed, time_limit)
+    return _perform("auto", methods.auto, data, MALLOWS, seed, time_limit)
 
 
 def signed_chain(data: Data, *, seed: int = 0, time_limit: float | None = None) -> Search:
     """The best chain with theta of either sign, which is a RIM but not always a GMM."""
-    return _perform(methods.auto, data, SIGNED_CHAINS, seed, time_limit)
+    return _perform("auto", methods.auto, data, SIGNED_CHAINS, seed, time_limit)
 
 
 def _perform(
-    method: methods.Method, data: Data, family: Family, seed: int, time_limit: float | None
+    name: str,
+    method: methods.Method,
+    data: Data,
+    family: Family,
+    seed: int,
+    time_limit: float | None,
 ) -> Search:
+    methods.method_named(name, family)
+    check_limits(data, family, name)
     with Clock(time_limit) as clock:
         return Run(Problem.of(data), family, clock, seed).perform(method)
-
-
-def _chain_family(name: str, search: str) -> Family:
-    family = family_named(name)
-    methods.method_named(search, family)
-    return family
 
 
 def _require_positive(**options: float | None) -> None:

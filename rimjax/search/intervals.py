@@ -15,8 +15,6 @@ from rimjax.search.node import TIE, Nodes, split_cost, split_floor
 from rimjax.search.problem import MAX_CHORD_ITEMS, RIMS, Problem
 from rimjax.search.ties import Ties, add_item, bit_set, shift_histogram, unusual_groups
 
-MAX_PARTIAL_ITEMS = 400  # the tie histograms of all intervals take 4 n^3 bytes
-
 _SPLITS_PER_CALL = 400_000
 
 
@@ -48,11 +46,6 @@ def count_splits(n: int) -> int:
 def _histograms(problem: Problem, order: np.ndarray, clock: Clock) -> np.ndarray | None:
     if problem.ties is None:
         return None
-    if problem.n > MAX_PARTIAL_ITEMS:
-        raise ValueError(
-            f"the best tree on a fixed order takes partial rankings of at most "
-            f"{MAX_PARTIAL_ITEMS} items, not {problem.n}"
-        )
     histograms = np.zeros((_interval(0, problem.n), problem.n + 1))
     for last in range(problem.n):
         clock.check("counting ties", (last / problem.n) ** 2)

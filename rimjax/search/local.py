@@ -11,14 +11,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rimjax.model import Tree
-from rimjax.search.intervals import MAX_PARTIAL_ITEMS, best_tree_on_order, count_splits
+from rimjax.search.intervals import best_tree_on_order, count_splits
+from rimjax.search.limits import MAX_ORDER_PARTIAL_ITEMS
 from rimjax.search.links import flip_nodes, make_chain, make_tree
 from rimjax.search.node import TIE
 from rimjax.search.problem import Estimate, Problem
 from rimjax.search.record import Run
 from rimjax.search.regraft import regraft, tie_workspace
-
-MAX_LOCAL_PARTIAL_ITEMS = 2000  # tie histograms take 32 n^2 bytes a thread
 
 _MAX_CORE_SECONDS = 30.0
 _SECONDS_PER_CALL = 0.05
@@ -152,14 +151,11 @@ def _walk(
 ) -> Iterator[tuple[Tree, int]]:
     """Cool geometrically, then quench. Yields the tree and the moves made at short intervals."""
     problem, (hot, cold) = run.problem, temperatures
-    if problem.ties is not None and problem.n > MAX_LOCAL_PARTIAL_ITEMS:
-        raise ValueError(
-            f"a search takes partial rankings of at most {MAX_LOCAL_PARTIAL_ITEMS} items, "
-            f"not {problem.n}"
-        )
     data = problem.nodes(run.family, chords=not exact), problem.ties
     space, spans = tie_workspace(problem.ties, problem.n), (tree.order, tree.lo, tree.hi)
-    per_call = max(int(_SECONDS_PER_CALL / _seconds_per_move(problem)), min(problem.n // 4, 500))
+    usual = _SECONDS_PER_CALL / _seconds_per_move(problem)
+    # Each call rebuilds the tree's tables, so large trees take longer calls.
+    per_call = max(int(usual), int(min(problem.n // 4, 500, 10 * usual)), 1)
     quench = moves - min(0.15 * moves, 10 * problem.n)
     for first in range(0, moves, per_call):
         move = np.arange(first, min(first + per_call, moves))
@@ -179,6 +175,6 @@ def _seconds_per_reorder(problem: Problem) -> float:
     n = problem.n
     if problem.ties is None:
         return 2e-4 + count_splits(n) * (1e-8 if n <= 256 else 5e-8)
-    if n > MAX_PARTIAL_ITEMS:
+    if n > MAX_ORDER_PARTIAL_ITEMS:
         return math.inf
     return 2e-4 + count_splits(n) * (2e-7 + 5e-9 * n) + 2e-10 * n**2 * problem.ties.groups.size

@@ -12,9 +12,8 @@ from rimjax.search.record import Run
 
 Method = Callable[[Run], None]
 
-# The most items for an exhaustive search, by (chain, partial): under `auto`, and on request.
+# The most items that `auto` searches exhaustively, by (chain, partial).
 _AUTO_LIMIT = {(False, False): 18, (False, True): 15, (True, False): 24, (True, True): 18}
-_EXACT_LIMIT = {(False, False): 22, (False, True): 20, (True, False): 26, (True, True): 21}
 _MAX_BOUNDED_ITEMS = 150  # above this, one bound costs as much as many local moves
 
 
@@ -45,13 +44,6 @@ def exact(run: Run) -> None:
     family, problem = run.family, run.problem
     if family.shared:
         return kemeny(run, exhaustive=True)
-    limit = _EXACT_LIMIT[family.chain, problem.ties is not None]
-    if problem.n > limit:
-        kind = "complete" if problem.ties is None else "partial"
-        raise ValueError(
-            f'search="exact" takes {kind} rankings of at most {limit} items for the {family.name} '
-            f'family, not {problem.n}; use search="auto"'
-        )
     if subsets.expected_seconds(problem, family) > min(0.5, run.clock.remaining / 4):
         _quick_start(run)  # something good to return if the proof is cut short
         local.local_search(run, effort=0.03)

@@ -8,6 +8,7 @@ import pytest
 import rimjax as rj
 from rimjax.experiment import load_config, run, schema
 from rimjax.experiment.cliques import lightest_cliques
+from rimjax.experiment.figures import draw
 from rimjax.experiment.sources import sample_of
 
 SERIAL = "parallel.workers = 1\n"
@@ -114,3 +115,19 @@ def test_a_figure_of_no_such_column_costs_no_results(run_text, tmp_path):
     outcome = run_text(VOTES + FAMILIES + '[[figures]]\nkind = "boxes"\nfile = "a.png"\ny = "secs"')
     assert "no column 'secs'" in outcome.failures[0]
     assert len(pd.read_csv(tmp_path / "out" / "results.csv")) == 2
+
+
+def test_flipped_trees_of_one_distribution_measure_alike(run_text):
+    data = '[[data]]\nname = "two"\ngenerator = "rim"\nn = 2\n'
+    methods = '[[methods]]\nname = "fit"\ngrid.tree = [[0, 1], [1, 0]]\n'
+    table = run_text('baseline = "fit, tree = [0, 1]"\n' + data + methods).table
+    assert table["kendall_distance"].tolist() == [0, 0]
+    assert table["theta_error"].max() < 0.2
+
+
+def test_a_figure_tells_the_points_of_a_methods_grid_apart(run_text):
+    figure = draw(
+        schema.Boxes(file="a.png", y="objective"), run_text(VOTES + FAMILIES).table, ["family"]
+    )
+    labels = [label.get_text() for label in figure.axes[0].get_xticklabels()]
+    assert labels == ["fit, family = rim", "fit, family = mallows"]

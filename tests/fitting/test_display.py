@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import rimjax as rj
+from rimjax.fitting.scoring import completed
 from rimjax.report.text import draw_tree
 from tests import oracles
 
@@ -19,6 +20,14 @@ def test_a_tree_is_drawn_with_each_label_between_its_sides():
         " └─┤ z",
         "   └─ d",
     ]
+
+
+def test_observed_pairs_of_counted_ballots_are_not_sampling_noise():
+    model = rj.mallows([1, 2, 0, 3], 0.5)
+    first = np.asarray(model.rank_marginals())[:, 0]
+    data = rj.Rankings.from_ranks(1 - np.eye(4), counts=1e6 * first)
+    pairs = completed(model, data).pair_counts()
+    assert np.abs(pairs.counts / pairs.total - model.pair_marginals()).max() < 0.007
 
 
 def test_a_deep_tree_is_listed():

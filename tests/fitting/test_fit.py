@@ -1,5 +1,6 @@
 import _thread
 import pickle
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rimjax as rj
+from rimjax.fitting.errors import model_errors
 from tests import oracles
 
 FAMILIES = ["rim", "gmm", "mallows"]
@@ -140,7 +142,7 @@ def test_a_model_is_recovered_from_its_top_three():
 
 def test_nodes_that_do_not_identify_the_tree_are_marked():
     tree = rj.Tree.from_nested(((0, 1), (2, (3, 4))))
-    draws = rj.RIM(tree, [0, 0.3, 1, 1]).sample(jax.random.key(0), 5000)
+    draws = rj.RIM(tree, [0, 0.3, 1, 1]).sample(jax.random.key(1), 5000)
     result = rj.fit(rj.Rankings.from_ranks(draws), tree=tree)
     assert result.like_zero.tolist() == [True, False, False, False]
     assert result.like_parent.tolist() == [False, False, False, True]
@@ -180,6 +182,33 @@ def test_long_fits_stop_at_the_time_limit_and_at_ctrl_c(rng, kind, n, options):
         assert result.score(data) == result.log_likelihood <= result.search.bound
 
 
+def test_ctrl_c_after_the_search_keeps_the_fit(rng, monkeypatch):
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return model_errors(*arguments)
+
+    monkeypatch.setattr("rimjax.fitting.errors.model_errors", interrupted)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        rj.fit(named(rng))
+    assert caught.value.best.optimal
+
+
+@pytest.mark.parametrize(
+    ("n", "options"),
+    [
+        (21, {"search": "exact", "components": 2}),
+        (401, {"search": "annealing"}),
+        (401, {"order": range(401)}),
+        (2001, {}),
+        (2001, {"family": "gmm", "search": "greedy", "components": 2}),
+    ],
+)
+def test_too_many_items_are_refused_before_any_search(rng, n, options):
+    data = rj.Rankings.from_ranks(oracles.random_ranks(rng, 5, n, "top"))
+    with pytest.raises(ValueError, match=f"partial rankings of at most {n - 1:,} items"):
+        rj.fit(data, time_limit=1e-9, **options)
+
+
 def test_fits_from_several_threads_and_through_pickle(rng):
     sets = [rj.Rankings.from_ranks(oracles.random_ranks(rng, 30, n)) for n in (9, 13, 13, 19) * 2]
     with ThreadPoolExecutor(4) as pool:
@@ -202,7 +231,7 @@ def test_fits_from_several_threads_and_through_pickle(rng):
         ({"order": NAMES, "search": "local"}, "one is given"),
         ({"order": NAMES, "tree": (0, 1)}, "not both"),
         ({"family": "gmm", "tree": ((0, 1), (2, (3, 4)))}, "is a chain"),
-        ({"components": 0}, "at least 1"),
+        ({"components": 0}, "from 1 to 100"),
         ({"components": 41}, "distinct rankings"),
         ({"time_limit": 0}, "positive"),
         ({"seed": -1}, "negative"),

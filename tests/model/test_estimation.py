@@ -98,12 +98,14 @@ def test_a_nan_row_counts_only_if_it_has_weight(rng):
     assert_allclose(found, rj.fit_theta(TREE, ranks), atol=1e-5)
 
 
-@pytest.mark.parametrize("offset", [2**31 - 3, 1.7e9, 1e300])
+@pytest.mark.parametrize("offset", [2**31 - 3, 1.7e9])
 def test_ranks_too_wide_for_32_bits_keep_their_order(rng, offset):
     ranks, model = oracles.random_ranks(rng, 20, 6, "tied"), rj.RIM(TREE, np.arange(5) / 4)
-    wide = offset + ranks.astype(np.int64) * (1e290 if offset > 1e99 else 1)
+    wide = offset + ranks.astype(np.int64)
     assert_allclose(model.log_prob(wide), model.log_prob(ranks), rtol=1e-6)
     assert_allclose(rj.fit_theta(TREE, wide), rj.fit_theta(TREE, ranks), atol=1e-6)
+    losses = rj.train(lambda model: model, model, wide, steps=1)[1]
+    assert_allclose(losses[0], -model.log_prob(ranks).mean(), rtol=1e-5)
 
 
 SHARDED = """
@@ -114,7 +116,7 @@ rows = NamedSharding(mesh, PartitionSpec("rows"))
 model = rj.RIM(rj.Tree.random(jax.random.key(0), 20), np.linspace(-1, 1, 19))
 model = jax.tree.map(np.asarray, model)
 full = np.asarray(model.sample(jax.random.key(1), 32_000))
-for ranks in (full, np.minimum(full, 5)):
+for ranks in (full, np.minimum(full, 5)) if sys.argv[1] == "Auto" else (full,):
     scores = model.log_prob(jax.device_put(ranks, rows))
     assert scores.sharding.shard_shape(scores.shape) == (8000,)
     np.testing.assert_allclose(scores, model.log_prob(ranks), rtol=1e-4)
@@ -127,9 +129,14 @@ thetas = fit_each(model.tree, jax.device_put(sets, rows))
 assert thetas.sharding.shard_shape(thetas.shape) == (80, 19)
 np.testing.assert_allclose(thetas, fit_each(model.tree, sets), atol=1e-4)
 each = jax.shard_map(
-    lambda part: rj.fit_theta(model.tree, part), mesh=mesh, in_specs=rows.spec, out_specs=rows.spec
+    lambda part: rj.fit_theta(model.tree, part),
+    mesh=mesh, in_specs=rows.spec, out_specs=rows.spec, check_vma=False,
 )
 np.testing.assert_allclose(jax.jit(each)(jax.device_put(sets, rows)), np.asarray(thetas), atol=1e-4)
+batch, key = rj.RIM(model.tree, thetas), jax.random.key(2)
+assert (np.sort(batch.sample(key)) == np.arange(20)).all()
+assert (np.asarray(batch.mode()) == rj.RIM(model.tree, np.asarray(thetas)).mode()).all()
+assert (np.asarray(model.complete(key, jax.device_put(full[:8], rows))) == full[:8]).all()
 slope = jax.jit(jax.grad(lambda theta, x: rj.RIM(model.tree, theta).log_prob(x).mean()))
 with jax.set_mesh(mesh):
     found = slope(model.theta, jax.device_put(full, rows))

@@ -66,6 +66,11 @@ def test_completions_have_the_exact_conditional_frequencies(partial, dtype):
     assert oracles.frequency_p_value(draws, chances / chances.sum()) > 1e-3
 
 
+def test_a_traced_nan_theta_draws_no_ranking():
+    draws = jax.jit(lambda theta: rj.mallows([0, 1], theta).sample(KEY))(np.array([50, np.nan]))
+    assert draws.tolist() == [[0, 1], [-1, -1]]
+
+
 def test_complete_rows_stay_and_nan_rows_are_marked():
     draws = rj.mallows([0, 1, 2], 1.0).complete(KEY, [[5, 9, 1], [np.nan, 0, 1]])
     assert draws.tolist() == [[1, 2, 0], [-1, -1, -1]]

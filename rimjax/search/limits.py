@@ -1,0 +1,30 @@
+"""The most items that each search takes, checked before any work is done."""
+
+from __future__ import annotations
+
+from rimjax.search.problem import Data, Family, check_data
+
+MAX_ORDER_PARTIAL_ITEMS = 400  # the tie histograms of all intervals take 4 n^3 bytes
+
+_MAX_MOVES_PARTIAL_ITEMS = 2000  # those of a tree's vertices take 32 n^2 bytes a thread
+_MAX_EXACT_ITEMS = {(False, False): 22, (False, True): 20, (True, False): 26, (True, True): 21}
+
+
+def check_limits(data: Data, family: Family, search: str) -> None:
+    """`search` is a name that `fit` takes, or "order" or "tree" where that is held fixed."""
+    check_data(data)
+    n, partial, advice = len(data.items), not data.is_complete, ""
+    job, limit = f'search="{search}"', n
+    if family.shared:
+        return
+    if search == "exact":
+        limit, advice = _MAX_EXACT_ITEMS[family.chain, partial], '; use search="auto"'
+    elif partial and search in ("auto", "local", "astar"):
+        limit = _MAX_MOVES_PARTIAL_ITEMS
+    elif partial and search in ("order", "annealing") and not family.chain:
+        job, limit = "a fixed order" if search == "order" else job, MAX_ORDER_PARTIAL_ITEMS
+    if n > limit:
+        raise ValueError(
+            f"{job} takes {'partial' if partial else 'complete'} rankings of at most {limit:,} "
+            f"items for the {family.name} family, not {n:,}{advice}"
+        )
