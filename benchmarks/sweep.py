@@ -94,8 +94,8 @@ IN_JAX: dict[str, Entry] = {
     "entropy": (lambda c: c.model.entropy, 1000),
     "mode": (lambda c: c.model.mode, 1000),
     "pair_marginals": (lambda c: c.model.pair_marginals, 1000),
-    "rank_marginals": (lambda c: c.model.rank_marginals, 1000),
-    "kl_divergence": (lambda c: bind(rj.kl_divergence, c.model, rj.mallows(c.order, 1.0)), 1000),
+    "rank_marginals": (lambda c: c.model.rank_marginals, 100),
+    "kl_divergence": (lambda c: bind(rj.kl_divergence, c.model, rj.mallows(c.order, 1.0)), 100),
     "Mixture.log_prob": (lambda c: bind(c.mixture.log_prob, c.ranks), 1000),
     "Mixture.sample": (lambda c: bind(c.mixture.sample, c.key, c.rows), 1000),
     "train, 100 steps": (lambda c: bind(rj.train, lambda m: m, c.model, c.ranks, steps=100), 100),
@@ -147,8 +147,9 @@ def measure(name: str, cases: list[tuple[Any, ...]]) -> list[str]:
                 continue
             call = prepare(Case(*case))
             first = once(call)[0]
-            # A long call on the host has nothing left to compile, so it runs once.
-            seconds = first if cells and name in ON_HOST and first > 4 else best(call, 0.2)
+            # A call in which compiling counts for little runs once.
+            is_long = first > (4 if cells and name in ON_HOST else 12)
+            seconds = first if is_long else best(call, 0.2)
             cells.append(duration(seconds))
             extra = max(extra, first - seconds)
     return [*cells, f"{extra:.1f} s"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import warnings
 from collections.abc import Generator
 from concurrent.futures import BrokenExecutor
 
@@ -31,7 +32,10 @@ def _on_joblib(cells: list[Cell], workers: int) -> Results:
     # One cell to a batch, so that each is saved as soon as it ends.
     pool = joblib.Parallel(workers, batch_size=1, return_as="generator_unordered")
     try:
-        yield from pool(joblib.delayed(perform)(cell) for cell in cells)
+        with warnings.catch_warnings():
+            # joblib replaces a worker whose compiled code has grown, which loses nothing.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+            yield from pool(joblib.delayed(perform)(cell) for cell in cells)
     except BrokenExecutor as error:
         raise ChildProcessError(
             "a worker process died, perhaps for lack of memory. Finished cells are kept: "
