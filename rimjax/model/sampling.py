@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def sample(
     tree: Tree, theta: Float[Array, "... n-1"], key: Array, shape: tuple[int, ...]
 ) -> Int[Array, "... n"]:
-    n, key = tree.num_items, _fast_key(key)
+    n = tree.num_items
 
     def rows(tree: Tree, labels: Array, theta: Array) -> Array:
         if n == 1:
@@ -48,7 +48,7 @@ def complete(
     tree: Tree, theta: Float[Array, "... n-1"], key: Array, ranks: Real[Array, "... n"]
 ) -> Int[Array, "... n"]:
     """Given a partial ranking, the model is again a RIM, so the same sampler serves."""
-    n, key = tree.num_items, _fast_key(key)
+    n = tree.num_items
 
     def rows(tree: Tree, labels: Array, ranks: Array, theta: Array) -> Array:
         if n == 1:
@@ -90,11 +90,6 @@ def _condition(tree: Tree, joins: Array, theta: Array, ranks: Array) -> tuple[Tr
     return from_heights(tree.order[leaves], height), jnp.where(tied, theta[node], jnp.inf)
 
 
-def _fast_key(key: Array) -> Array:
-    """On a CPU, this generator compiles and runs twice as fast as JAX's default."""
-    return jax.random.wrap_key_data(jax.random.bits(key, (4,), jnp.uint32), impl="threefry4x32")
-
-
 def _draw(merges: Merges, theta: Array, key: Array, rows: int) -> Int[Array, "n rows"]:
     """From the root down, each node deals its places out to its two sides.
 
@@ -105,11 +100,14 @@ def _draw(merges: Merges, theta: Array, key: Array, rows: int) -> Int[Array, "n 
     n, plan = len(merges.order), _plan_deals(merges)
     negative, t = sign_and_size(merges.turn(jax.lax.stop_gradient(theta)))
     t = jnp.maximum(t, jnp.finfo(t.dtype).eps ** 2)
+    seeds = jax.random.bits(key, (len(plan), 4), jnp.uint32)
 
     def deal(state: tuple[Array, Array]) -> tuple[Array, Array]:
         step, dealt = state
         node, most, source, middle, end = _at(plan, step)
-        uniform = jax.random.uniform(jax.random.fold_in(key, step), (rows,), t.dtype)
+        # On a CPU, this generator runs twice as fast as JAX's default.
+        step_key = jax.random.wrap_key_data(_at(seeds, step), impl="threefry4x32")
+        uniform = jax.random.uniform(step_key, (rows,), t.dtype)
         rate = _at(t, node)
         skipped = -jnp.log1p(uniform * jnp.expm1(-rate * (most + 1).astype(t.dtype))) / rate
         skipped = jnp.minimum(skipped.astype(jnp.int32), most)
