@@ -142,8 +142,8 @@ def test_a_model_is_recovered_from_its_top_three():
 
 def test_nodes_that_do_not_identify_the_tree_are_marked():
     tree = rj.Tree.from_nested(((0, 1), (2, (3, 4))))
-    draws = rj.RIM(tree, [0, 0.3, 1, 1]).sample(jax.random.key(1), 5000)
-    result = rj.fit(rj.Rankings.from_ranks(draws), tree=tree)
+    expected = 5000 * np.asarray(rj.RIM(tree, [0.02, 0.3, 1, 1.02]).pair_marginals())
+    result = rj.fit(rj.PairCounts(expected.round()), tree=tree)
     assert result.like_zero.tolist() == [True, False, False, False]
     assert result.like_parent.tolist() == [False, False, False, True]
 
