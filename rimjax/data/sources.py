@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import io
-import os
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -13,12 +11,11 @@ import numpy as np
 import pandas as pd
 
 from rimjax.data.arrays import has_default_columns
+from rimjax.data.digits import read_digits
 from rimjax.data.draft import array_row, refuse_options
 from rimjax.data.heading import HEAD_RECORDS, Record, find_separator, find_start, records
 from rimjax.data.items import MAX_ITEMS, check_size, listing, name_of, quoted
 from rimjax.data.table import Options, Table
-
-_PIECE = 2**22  # characters
 
 
 def load_table(
@@ -88,6 +85,8 @@ def _lacks_corner(headers: Record, body: list[Record]) -> bool:
 
 
 def _parse(text: str, separator: str, head: list[Record]) -> pd.DataFrame:
+    if (cells := read_digits(text, separator, max(map(len, head)))) is not None:
+        return cells
     try:
         return _read_csv(text, separator, head, max(map(len, head)))
     except pd.errors.ParserError:  # a later row may be longer than those at the top
@@ -105,33 +104,14 @@ def _read_csv(text: str, separator: str, head: list[Record], width: int) -> pd.D
     dtypes = {str(at): object if distinct[at] > 500 else "category" for at in range(width)}
     # A row of blanks keeps pandas from taking categories such as 007 for numbers.
     top = "".join(separator.join(row) + "\n" for row in (dtypes, ['" "'] * width))
-    spaced = separator == " " or ('"' in text and ' "' in text)  # skipping spaces is slow
-    cuts = _cuts(text)
-
-    def read(start: int, stop: int) -> pd.DataFrame:
-        return pd.read_csv(
-            io.BytesIO(top.encode() + text[start:stop].encode()),
-            sep=separator,
-            dtype=dtypes,
-            na_filter=False,
-            skipinitialspace=spaced,
-            index_col=False,
-            low_memory=len(cuts) == 2,
-        ).iloc[1:]
-
-    if len(cuts) == 2:
-        return read(*cuts)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        pieces = list(pool.map(read, cuts, cuts[1:]))
-    joins = {"category": pd.api.types.union_categoricals, object: np.concatenate}
-    columns = {at: joins[kind]([piece[at] for piece in pieces]) for at, kind in dtypes.items()}
-    return pd.DataFrame({at: pd.Series(x, dtype=x.dtype) for at, x in columns.items()}, copy=False)
-
-
-def _cuts(text: str) -> list[int]:
-    """Ends of lines that part the text into pieces for threads. A quote could hide one."""
-    starts = range(_PIECE, 0 if '"' in text else len(text), _PIECE)
-    return [0, *sorted({text.find("\n", start) + 1 for start in starts} - {0}), len(text)]
+    return pd.read_csv(
+        io.BytesIO(top.encode() + text.encode()),
+        sep=separator,
+        dtype=dtypes,
+        na_filter=False,
+        skipinitialspace=separator == " " or ('"' in text and ' "' in text),  # it is slow
+        index_col=False,
+    ).iloc[1:]
 
 
 def _workbook_table(raw: bytes, sheet: str | None, header: bool | None) -> Table:

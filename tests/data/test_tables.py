@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from rimjax.data import Rankings, read
+from rimjax.data import read
 
 ITEMS = ("Apple", "Fig", "Pear")
 RANKS = [[2, 0, 1], [1, 2, 0], [3, 0, 3]]
@@ -212,17 +212,3 @@ def test_sheets(read_text):
 def test_bad_tables(read_text, text, options, message):
     with pytest.raises(ValueError, match=message):
         read_text(text, **options)
-
-
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_a_file_read_in_pieces_gives_the_same_rankings(tmp_path, rng, monkeypatch, ending):
-    orders = [rng.permutation(["007", "NA", "fig"]).tolist() for _ in range(1200)]
-    orders.append(["late", "fig"])
-    rows = [f"r{i}," + ",".join(order) for i, order in enumerate(orders)]
-    path = tmp_path / "orders.csv"
-    path.write_bytes(ending.join(["id,Rank_1,Rank_2,Rank_3", *rows, ""]).encode())
-    monkeypatch.setattr("rimjax.data.sources._PIECE", 3000)
-    data = read(path, unranked="last")
-    expected = Rankings.from_orders(orders, unranked="last")
-    assert data.items == expected.items
-    assert (data.ranks == expected.ranks).all()
