@@ -12,6 +12,8 @@ from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+INLINE = {"forceinline": True, "_nrt": False}
+
 
 def kernel(function: F) -> F:
     """Compile on first call, release the GIL, and cache on disk where that is possible."""
@@ -19,11 +21,20 @@ def kernel(function: F) -> F:
 
 
 def inline_kernel(function: F) -> F:
-    """A `kernel` that is pasted into its callers, for the innermost loops."""
-    return _compile(function, forceinline=True)
+    """A `kernel` that is pasted into its callers, for the innermost loops.
+
+    It cannot allocate: Numba's atomic reference counts, which would cost more than such a loop's
+    own work, are turned off.
+    """
+    return _compile(function, **INLINE)
 
 
-def _compile(function: F, **options: bool) -> F:
+def fused_kernel(function: F) -> F:
+    """An `inline_kernel` that may round a product and a sum once, for polynomials."""
+    return _compile(function, **INLINE, fastmath={"contract"})
+
+
+def _compile(function: F, **options: Any) -> F:
     # Numba's cache misses edits to callees in other files. It files entries by qualified name,
     # so the name carries a digest of this file and of the kernels that it imports.
     imported = sorted(

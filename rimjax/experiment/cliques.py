@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from rimjax.search.bounds import greedy_cliques
-from rimjax.search.problem import Data, Problem
+from rimjax.search.problem import Data, Problem, check_data
 
 MAX_ITEMS = 28
 
 
 def clique_ratios(data: Data) -> dict[int, float]:
     """For each size, the heaviest clique's weight over the greedy one's: the paper's R."""
+    check_data(data)
     problem = Problem.of(data)
     if problem.n > MAX_ITEMS or problem.ties is not None:
         raise ValueError(f"cliques takes complete rankings of at most {MAX_ITEMS} items")

@@ -10,7 +10,16 @@ from rimjax._clock import Clock
 from rimjax.search import methods
 from rimjax.search.limits import check_limits
 from rimjax.search.names import order_of
-from rimjax.search.problem import MALLOWS, RIMS, SIGNED_CHAINS, Data, Family, Problem, family_named
+from rimjax.search.problem import (
+    MALLOWS,
+    RIMS,
+    SIGNED_CHAINS,
+    Data,
+    Family,
+    Problem,
+    check_data,
+    family_named,
+)
 from rimjax.search.record import Interrupted, Run, Search
 
 __all__ = [
@@ -31,6 +40,7 @@ __all__ = [
 
 def struct_by_dp(data: Data, order: Iterable[Any], *, time_limit: float | None = None) -> Search:
     """The best tree whose leaves read `order` (Meek and Meila 2014, Algorithm 2), in O(n^3)."""
+    check_data(data)
     check_limits(data, RIMS, "order")
     with Clock(time_limit) as clock:
         run = Run(Problem.of(data), RIMS, clock)
@@ -40,7 +50,7 @@ def struct_by_dp(data: Data, order: Iterable[Any], *, time_limit: float | None =
 
 def exact_search(data: Data, family: str = "rim", *, time_limit: float | None = None) -> Search:
     """The best model of the family over all orders, with a proof."""
-    return _perform("exact", methods.exact, data, family_named(family), 0, time_limit)
+    return _perform("exact", data, family_named(family), 0, time_limit)
 
 
 def local_search(
@@ -53,8 +63,7 @@ def local_search(
 ) -> Search:
     """Annealed moves of subtrees or items. `effort` scales their number."""
     _require_positive(effort=effort)
-    method = functools.partial(methods.local_search, effort=effort)
-    return _perform("local", method, data, family_named(family), seed, time_limit)
+    return _perform("local", data, family_named(family), seed, time_limit, effort=effort)
 
 
 def sa_search(
@@ -71,11 +80,9 @@ def sa_search(
     `beta` multiplies the mean log-likelihood; the paper's temperature 0.02 is 50. A step ends at
     an accepted proposal, or after `max_proposals`. `.trace` has the objective after each.
     """
-    _require_positive(steps=steps, beta=beta, max_proposals=max_proposals)
-    method = functools.partial(
-        methods.sa_search, steps=steps, beta=beta, max_proposals=max_proposals
-    )
-    return _perform("annealing", method, data, RIMS, seed, time_limit)
+    options = {"steps": steps, "beta": beta, "max_proposals": max_proposals}
+    _require_positive(**options)
+    return _perform("annealing", data, RIMS, seed, time_limit, **options)
 
 
 def astar(
@@ -101,15 +108,18 @@ def astar(
     _require_positive(ratio=ratio, max_nodes=max_nodes, max_memory=max_memory)
     if ratio is not None and bound != "H":
         raise ValueError('ratio belongs to bound="H"')
-    method = functools.partial(
-        methods.astar,
+    return _perform(
+        "astar",
+        data,
+        family_named(family),
+        seed,
+        time_limit,
         bound=bound,
         ratio=ratio or 1.05,
         merge=not prefixes,
         max_nodes=max_nodes,
         max_memory=max_memory,
     )
-    return _perform("astar", method, data, family_named(family), seed, time_limit)
 
 
 def beam_search(
@@ -117,39 +127,34 @@ def beam_search(
 ) -> Search:
     """Keep the best `width` prefixes of each length: up to 100 by default, fewer for large data."""
     _require_positive(width=width)
-    method = functools.partial(methods.beam, width=width)
-    return _perform("beam", method, data, family_named(family), 0, time_limit)
+    return _perform("beam", data, family_named(family), 0, time_limit, width=width)
 
 
 def greedy(data: Data, family: str = "gmm") -> Search:
     """Cohen, Schapire and Singer's order: next comes the item that the rest least often beat."""
-    return _perform("greedy", methods.greedy, data, family_named(family), 0, None)
+    return _perform("greedy", data, family_named(family), 0, None)
 
 
 def fv(data: Data, family: str = "gmm", *, time_limit: float | None = None) -> Search:
     """Fligner and Verducci's search: best swaps of neighbours, from the order of mean ranks."""
-    return _perform("fv", methods.fv, data, family_named(family), 0, time_limit)
+    return _perform("fv", data, family_named(family), 0, time_limit)
 
 
 def kemeny_ranking(data: Data, *, seed: int = 0, time_limit: float | None = None) -> Search:
     """The order with the fewest inversions in all, as the centre of a Mallows model."""
-    return _perform("auto", methods.auto, data, MALLOWS, seed, time_limit)
+    return _perform("auto", data, MALLOWS, seed, time_limit)
 
 
 def signed_chain(data: Data, *, seed: int = 0, time_limit: float | None = None) -> Search:
     """The best chain with theta of either sign, which is a RIM but not always a GMM."""
-    return _perform("auto", methods.auto, data, SIGNED_CHAINS, seed, time_limit)
+    return _perform("auto", data, SIGNED_CHAINS, seed, time_limit)
 
 
 def _perform(
-    name: str,
-    method: methods.Method,
-    data: Data,
-    family: Family,
-    seed: int,
-    time_limit: float | None,
+    name: str, data: Data, family: Family, seed: int, time_limit: float | None, **options: Any
 ) -> Search:
-    methods.method_named(name, family)
+    method = functools.partial(methods.method_named(name, family), **options)
+    check_data(data)
     check_limits(data, family, name)
     with Clock(time_limit) as clock:
         return Run(Problem.of(data), family, clock, seed).perform(method)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import jax
 import numpy as np
@@ -12,6 +13,7 @@ from rimjax.search.intervals import best_tree_on_order
 from rimjax.search.record import Run
 
 _BATCH = 16
+_THREADED_ITEMS = 48  # below this, handing a refit to a thread costs more than it saves
 
 
 def anneal(run: Run, steps: int, beta: float, max_proposals: int) -> None:
@@ -22,11 +24,8 @@ def anneal(run: Run, steps: int, beta: float, max_proposals: int) -> None:
     current = run.incumbent
     run.trace.append(-current.cost)
     for step in range(steps):
-        for tried in range(max_proposals):
+        for tree, cost in _proposals(run, current.model, max_proposals):
             run.clock.check("annealing", step / steps)
-            if tried % _BATCH == 0:
-                orders = _propose(current.model, run.rng)
-            tree, cost = _refit(run, orders[tried % _BATCH])
             run.work["proposals"] += 1
             if run.rng.random() < math.exp(min(beta * (current.cost - cost), 0)):
                 current = run.offer(tree)
@@ -36,12 +35,20 @@ def anneal(run: Run, steps: int, beta: float, max_proposals: int) -> None:
     run.stopped = "took its steps"
 
 
-def _refit(run: Run, order: np.ndarray) -> tuple[Tree, float]:
-    tree, _ = best_tree_on_order(run.problem, order, run.clock)
-    return best_tree_on_order(run.problem, run.problem.canonical(tree).order, run.clock)
+def _proposals(run: Run, model: RIM, count: int) -> Iterator[tuple[Tree, float]]:
+    """Refitted draws from the model. Most are refused, so threads work ahead on the next ones."""
+    problem, clock = run.problem, run.clock.child()
+
+    def refit(order: np.ndarray) -> tuple[Tree, float]:
+        tree, _ = best_tree_on_order(problem, order, clock)
+        return best_tree_on_order(problem, problem.canonical(tree).order, clock)
+
+    each = run.clock.map if problem.n >= _THREADED_ITEMS else map
+    for first in range(0, count, _BATCH):
+        yield from each(refit, _draw_orders(model, run.rng)[: count - first])
 
 
-def _propose(model: RIM, rng: np.random.Generator) -> np.ndarray:
+def _draw_orders(model: RIM, rng: np.random.Generator) -> np.ndarray:
     """Orders drawn from the model, in float32 whatever JAX's settings, so that a seed repeats."""
     ranks = _draw_batch(
         model.tree, model.theta.astype(np.float32), rng.integers(2**31, dtype=np.int32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,13 @@ def _(total, ties, items, left):  # type: ignore[no-untyped-def]
 
 
 @kernel
+def theta_cap(nodes: Nodes, terms: Any, t: float, floor: float) -> float:
+    """The theta whose expected discrepancy is `floor`, or infinity if `t` is well short of it."""
+    lowest = math.log(1 / floor - 1)  # the cap of two leaves
+    return solve(nodes, terms, floor * nodes.total)[1] if t > lowest - 0.1 else math.inf
+
+
+@kernel
 def fit_nodes(
     nodes: Nodes, ties: Ties | None, margins: np.ndarray, spans: Any, floor: float
 ) -> tuple[float, np.ndarray, np.ndarray]:
@@ -63,7 +71,7 @@ def fit_nodes(
         left, right = k + 1 - lo[k], hi[k] - k
         terms = _terms(nodes.total, ties, order[lo[k] : hi[k] + 1], left)
         cost, t = node_cost(nodes, terms, margin[k])
-        cap = solve(nodes, (left, right), floor * nodes.total)[1]
+        cap = theta_cap(nodes, (left, right), t, floor)
         total += cost
         theta[k], capped[k] = min(t, cap) * (-1 if margin[k] < 0 < t else 1), t >= cap
     return total, theta, capped

@@ -7,7 +7,13 @@ import math
 
 import numpy as np
 
-from rimjax.search.kemeny_kernels import component_ends, pack_cycles, regret, reinsert
+from rimjax.search.kemeny_kernels import (
+    component_ends,
+    pack_cycles,
+    prove_by_descent,
+    regret,
+    reinsert,
+)
 from rimjax.search.links import make_chain
 from rimjax.search.problem import MALLOWS, Problem
 from rimjax.search.record import Run
@@ -16,6 +22,8 @@ from rimjax.search.subsets import best_of_all
 
 _MAX_LATTICE_ITEMS = 24
 _QUICK_LATTICE_ITEMS = 17
+_MAX_DESCENT_ITEMS = 64
+_TOLERANCE = 1e-12  # of the total weight
 _STEPS_PER_CALL = 20_000_000
 
 
@@ -32,7 +40,7 @@ class _Component:
 
     @property
     def proven(self) -> bool:
-        return self.regret - self.floor <= 1e-12 * self.run.problem.total
+        return self.regret - self.floor <= _TOLERANCE * self.run.problem.total
 
     def offer(self, order: np.ndarray) -> None:
         if (found := regret(self.margins, order)) < self.regret:
@@ -95,6 +103,9 @@ def kemeny(run: Run, *, effort: float = 1.0, exhaustive: bool = False, relax: bo
     """
     problem = run.problem
     order = np.argsort(-np.sign(problem.margins).sum(axis=1), kind="stable")
+    small = problem.n <= _MAX_DESCENT_ITEMS
+    if small and prove_by_descent(problem.margins, order, _TOLERANCE * problem.total):
+        return run.settle(make_chain(order))
     ends = [0, *component_ends(problem.margins, order)]
     # Each component reorders its own stretch of `order` in place.
     parts = [_Component(run, order[a:b]) for a, b in itertools.pairwise(ends) if b - a > 1]

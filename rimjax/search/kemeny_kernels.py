@@ -129,6 +129,22 @@ def _pack_paths(spare: np.ndarray, packed: np.ndarray) -> None:
 
 
 @kernel
+def prove_by_descent(margins: np.ndarray, order: np.ndarray, tolerance: float) -> bool:
+    """Most small inputs need only greedy insertions. `order` changes only if that proves it."""
+    if regret(margins, order) <= tolerance:
+        return True
+    n, trial, inner = len(order), order.copy(), np.empty_like(margins)
+    reinsert(margins, trial, np.full(3, tolerance), np.full((3, n), 0.5))
+    for i in range(n):
+        for j in range(n):
+            inner[i, j] = margins[trial[i], trial[j]]
+    proven = regret(margins, trial) - pack_cycles(inner, np.bool_(True))[-1] <= tolerance
+    for i in range(n if proven else 0):
+        order[i] = trial[i]
+    return proven
+
+
+@kernel
 def broken_triangles(ahead: np.ndarray, limit: int) -> np.ndarray:
     """Up to `limit` triples i < j < k on which the shares `ahead[i, j]` are not transitive."""
     found, count = np.empty((limit, 3), np.int64), 0

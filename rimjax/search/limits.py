@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rimjax.search.problem import Data, Family, check_data
+from rimjax.search.problem import Data, Family
 
 MAX_ORDER_PARTIAL_ITEMS = 400  # the tie histograms of all intervals take 4 n^3 bytes
 
@@ -12,7 +12,6 @@ _MAX_EXACT_ITEMS = {(False, False): 22, (False, True): 20, (True, False): 26, (T
 
 def check_limits(data: Data, family: Family, search: str) -> None:
     """`search` is a name that `fit` takes, or "order" or "tree" where that is held fixed."""
-    check_data(data)
     n, partial, advice = len(data.items), not data.is_complete, ""
     job, limit = f'search="{search}"', n
     if family.shared:

@@ -16,19 +16,25 @@ def order_of(order: Iterable[Any], items: Sequence[str]) -> np.ndarray:
     """Item indices for a list that names every item once. Strings are names, integers indices."""
     if isinstance(order, str):
         raise TypeError("an order is a list of names or indices, not one string")
-    places = {name: i for i, name in enumerate(items)}
-    indices: dict[int, None] = {}
-    for item in order.tolist() if hasattr(order, "tolist") else order:
-        index = places.get(item, -1) if isinstance(item, str) else operator.index(item)
+    listed = order.tolist() if hasattr(order, "tolist") else list(order)
+    try:
+        indices = list(map(operator.index, listed))
+    except TypeError:
+        places = {name: i for i, name in enumerate(items)}
+        indices = [places.get(x, -1) if isinstance(x, str) else operator.index(x) for x in listed]
+    if sorted(indices) != list(range(len(items))):
+        raise ValueError(f"the order or tree {_fault(listed, indices, items)}")
+    return np.array(indices, np.int32)
+
+
+def _fault(listed: list[Any], indices: list[int], items: Sequence[str]) -> str:
+    absent = dict(enumerate(items))
+    for item, index in zip(listed, indices):
         if not 0 <= index < len(items):
-            raise ValueError(f"the order or tree has the unknown item {item!r}")
-        if index in indices:
-            raise ValueError(f"the order or tree has the item {item!r} twice")
-        indices[index] = None
-    if len(indices) < len(items):
-        absent = next(name for i, name in enumerate(items) if i not in indices)
-        raise ValueError(f"the order or tree leaves out the item {absent!r}")
-    return np.array(list(indices), np.int32)
+            return f"has the unknown item {item!r}"
+        if absent.pop(index, None) is None:
+            return f"has the item {item!r} twice"
+    return f"leaves out the item {next(iter(absent.values()))!r}"
 
 
 def tree_of(tree: Any, items: Sequence[str]) -> Tree:

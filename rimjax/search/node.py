@@ -17,11 +17,10 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from rimjax._jit import inline_kernel, kernel
+from rimjax._jit import INLINE, fused_kernel, inline_kernel, kernel
 from rimjax.search.tables import LOG, MEAN, VARIANCE
 
 TIE = 1e-12  # costs closer than this are equal
-CHORD_BINS = 64
 
 
 class Nodes(NamedTuple):
@@ -39,48 +38,53 @@ def _combine(nodes: Nodes, plane: int, knot: int, terms: Any) -> float:
     raise TypeError("_combine exists only in compiled code")
 
 
-@overload(_combine, jit_options={"fastmath": {"reassoc", "contract"}, "forceinline": True})
+@overload(_combine, jit_options={**INLINE, "fastmath": {"reassoc", "contract"}})
 def _(nodes, plane, knot, terms):  # type: ignore[no-untyped-def]
     def of_sizes(nodes, plane, knot, terms):  # type: ignore[no-untyped-def]
-        left, right = terms
-        sides = nodes.series[plane, knot, left] + nodes.series[plane, knot, right]
-        return nodes.total * (nodes.series[plane, knot, left + right] - sides)
+        at, left, right = np.uint64(knot), np.uint64(terms[0]), np.uint64(terms[1])
+        sides = nodes.series[plane, at, left] + nodes.series[plane, at, right]
+        return nodes.total * (nodes.series[plane, at, left + right] - sides)
 
     def of_weights(nodes, plane, knot, terms):  # type: ignore[no-untyped-def]
         total = 0.0
         for size in range(len(terms)):
-            total += terms[size] * nodes.series[plane, knot, size]
+            total += terms[size] * nodes.series[plane, np.uint64(knot), size]
         return total
 
     return of_weights if isinstance(terms, types.Array) else of_sizes
 
 
 @inline_kernel
-def node_cost(nodes: Nodes, terms: Any, margin: float) -> tuple[float, float]:
+def node_cost(nodes: Nodes, terms: Any, margin: float, guess: int = 0) -> tuple[float, float]:
     """The least cost of a node, and its |theta|, which is infinite where no pair is inverted."""
     margin = abs(margin) if nodes.signed else max(margin, 0.0)
-    return solve(nodes, terms, _combine(nodes, MEAN, 0, terms) - margin / 2)
+    return solve(nodes, terms, _combine(nodes, MEAN, 0, terms) - margin / 2, np.int64(guess))
 
 
-@kernel
-def solve(nodes: Nodes, terms: Any, against: float) -> tuple[float, float]:
-    """The minimum over t >= 0 of the cost with v = `against`, and where it lies."""
-    low, high = 0, len(nodes.knots) - 1
-    if against >= _combine(nodes, MEAN, low, terms):
-        return _combine(nodes, LOG, low, terms) / nodes.total, 0.0
-    if against <= max(_combine(nodes, MEAN, high, terms), 0.0):
-        return 0.0, math.inf
-    while high - low > 1:
-        middle = (low + high) >> 1
-        beyond = _combine(nodes, MEAN, middle, terms) > against
-        low, high = (middle if beyond else low), (high if beyond else middle)
+@inline_kernel
+def solve(nodes: Nodes, terms: Any, against: float, guess: int = 0) -> tuple[float, float]:
+    """The minimum over t >= 0 of the cost with v = `against`, and where it lies.
+
+    A right `guess` of the knot before it saves the search.
+    """
+    low, pieces = guess, len(nodes.knots) - 1
+    if not (guess and _brackets(nodes, terms, against, guess)):
+        low = 0
+        if against >= _combine(nodes, MEAN, low, terms):
+            return _combine(nodes, LOG, low, terms) / nodes.total, 0.0
+        if against <= max(_combine(nodes, MEAN, pieces, terms), 0.0):
+            return 0.0, math.inf
+        while pieces > 1:  # with no branch to mispredict
+            half = pieces >> 1
+            low += half * (_combine(nodes, MEAN, low + half, terms) > against)
+            pieces -= half
     piece, step, end_slope = _piece(nodes, terms, against, low)
     u = piece[1] / (piece[1] - end_slope) if end_slope > piece[1] else 0.5
-    for _ in range(2):
-        _, slope, curvature = _quintic(piece, u)
+    for _ in range(2):  # the cost is right after one step, and theta after two
+        cost, slope, curvature = _quintic(piece, u)
         if curvature > 0:
             u = min(max(u - slope / curvature, 0.0), 1.0)
-    return _quintic(piece, u)[0] / nodes.total, nodes.knots[low] + u * step
+    return cost / nodes.total, nodes.knots[low] + u * step
 
 
 @kernel
@@ -99,6 +103,11 @@ def cost_at(nodes: Nodes, terms: Any, margin: float, theta: float) -> tuple[floa
 
 
 @inline_kernel
+def _brackets(nodes: Nodes, terms: Any, against: float, low: int) -> bool:
+    return _combine(nodes, MEAN, low, terms) > against >= _combine(nodes, MEAN, low + 1, terms) > 0
+
+
+@fused_kernel
 def _piece(nodes: Nodes, terms: Any, against: float, low: int) -> tuple[Any, float, float]:
     """The Hermite quintic of the cost between two knots, their distance, and its last slope."""
     step = nodes.knots[low + 1] - nodes.knots[low]
@@ -114,62 +123,11 @@ def _piece(nodes: Nodes, terms: Any, against: float, low: int) -> tuple[Any, flo
     return (first + nodes.knots[low] * against, d0, c0, cubic, quartic, quintic), step, d1
 
 
-@inline_kernel
+@fused_kernel
 def _quintic(c: Any, u: float) -> tuple[float, float, float]:
     value = c[0] + u * (c[1] + u * (c[2] + u * (c[3] + u * (c[4] + u * c[5]))))
-    slope = c[1] + u * (2 * c[2] + u * (3 * c[3] + u * (4 * c[4] + u * 5 * c[5])))
-    return value, slope, 2 * c[2] + u * (6 * c[3] + u * (12 * c[4] + u * 20 * c[5]))
-
-
-@kernel
-def fill_chords(nodes: Nodes, chords: np.ndarray) -> None:
-    """For complete data the cost is concave in x^2, where x = margin / (L R), so chords lie below.
-
-    Bins are even in sqrt(1 - x^2), which crowds them where the cost bends.
-    """
-    for size in range(2, len(chords)):
-        for small in range(1, size // 2 + 1):
-            last_square, last_cost = 1.0, 0.0
-            for i in range(CHORD_BINS):
-                square = 1 - ((i + 1) / CHORD_BINS) ** 2
-                margin = math.sqrt(square) * small * (size - small) * nodes.total
-                cost = node_cost(nodes, (small, size - small), margin)[0]
-                slope = (cost - last_cost) / (square - last_square)
-                chords[size, small, i, 0] = cost - slope * square
-                chords[size, small, i, 1] = slope
-                last_square, last_cost = square, cost
-
-
-@inline_kernel
-def chord_floor(chords: np.ndarray, size: int, small: int, share: float) -> float:
-    """A close lower bound on a node's cost for complete data, given x as `share`."""
-    square = share * share
-    i = min(int(CHORD_BINS * math.sqrt(max(1 - square, 0.0))), CHORD_BINS - 1)
-    cell = np.uint64(size), np.uint64(small), np.uint64(i)  # unsigned skips the wraparound test
-    return chords[cell[0], cell[1], cell[2], 0] + square * chords[cell[0], cell[1], cell[2], 1]
-
-
-@inline_kernel
-def split_cost(nodes: Nodes, tied: Any, sets: Any, left: int, right: int, margin: float) -> float:
-    """A node's exact cost. `tied` is None, or tie histograms and a spare row; `sets` then names
-    the histograms of the node and of its two sides.
-    """
-    if tied is None:
-        return node_cost(nodes, (left, right), margin)[0]
-    else:
-        histograms, spare = tied
-        terms = spare[: left + right + 1]
-        fill_terms(terms, nodes.total, histograms, sets, left, right)
-        return node_cost(nodes, terms, margin)[0]
-
-
-@inline_kernel
-def split_floor(nodes: Nodes, tied: Any, sets: Any, left: int, right: int, margin: float) -> float:
-    """A lower bound on `split_cost`: a chord where there is one, and else the cost itself."""
-    if tied is None and left + right < len(nodes.chords):
-        share = (margin if nodes.signed else max(margin, 0.0)) / (nodes.total * (left * right))
-        return chord_floor(nodes.chords, left + right, min(left, right), share)
-    return split_cost(nodes, tied, sets, left, right, margin)
+    slope = c[1] + u * (2 * c[2] + u * (3 * c[3] + u * (4 * c[4] + u * (5 * c[5]))))
+    return value, slope, 2 * c[2] + u * (6 * c[3] + u * (12 * c[4] + u * (20 * c[5])))
 
 
 @inline_kernel

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +11,14 @@ from rimjax.data import PairCounts, Rankings, count_pairs
 from rimjax.model import RIM, Tree
 from rimjax.model.estimation import discrepancy_floor
 from rimjax.model.pytree import unchecked
-from rimjax.search.evaluation import fit_nodes, node_margins, score_nodes
+from rimjax.search.chords import NO_CHORDS, chord_table
+from rimjax.search.evaluation import fit_nodes, node_margins, score_nodes, theta_cap
 from rimjax.search.links import flip_nodes
-from rimjax.search.node import CHORD_BINS, Nodes, fill_chords, node_cost, solve
+from rimjax.search.node import Nodes, node_cost
 from rimjax.search.tables import factorial_series
 from rimjax.search.ties import GroupIndex, Ties
 
 Data = Rankings | PairCounts
-
-MAX_CHORD_ITEMS = 256
-_NO_CHORDS = np.zeros((0, 0, 0, 0))
 
 
 class Family(NamedTuple):
@@ -52,7 +49,7 @@ class Estimate(NamedTuple):
     capped: np.ndarray
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Problem:
     """Sufficient statistics: strict pair counts and, for partial rankings, the tied groups."""
 
@@ -60,10 +57,13 @@ class Problem:
     total: float
     sample_size: float
     ties: Ties | None = None
+    margins: np.ndarray = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        self.margins = np.subtract(self.counts, self.counts.T, order="C")
 
     @classmethod
     def of(cls, data: Data) -> Problem:
-        check_data(data)
         if isinstance(data, Rankings):
             return Reweighting.of(data)(data.weights)
         return cls(data.counts, float(data.total), data.sample_size)
@@ -72,12 +72,8 @@ class Problem:
     def n(self) -> int:
         return len(self.counts)
 
-    @functools.cached_property
-    def margins(self) -> np.ndarray:
-        return np.ascontiguousarray(self.counts - self.counts.T)
-
     def nodes(self, family: Family, chords: bool = False) -> Nodes:
-        table = _chords(self.n) if chords and self.ties is None else _NO_CHORDS
+        table = chord_table(self.n) if chords and self.ties is None else NO_CHORDS
         return Nodes(*factorial_series(self.n), table, self.total, family.signed)
 
     def borda_order(self) -> np.ndarray:
@@ -95,7 +91,7 @@ class Problem:
         nodes, floor = self.nodes(family), discrepancy_floor(self.sample_size)
         if family.shared:
             cost, t = self.shared_cost(self.node_margins(tree).sum())
-            cap = solve(nodes, self._whole_set_terms(tied=False), floor * self.total)[1]
+            cap = theta_cap(nodes, self._whole_set_terms(tied=False), t, floor)
             theta, capped = np.full(self.n - 1, min(t, cap)), np.full(self.n - 1, t >= cap)
         else:
             cost, theta, capped = fit_nodes(nodes, self.ties, self.margins, _spans(tree), floor)
@@ -154,12 +150,4 @@ def check_data(data: Data) -> None:
 
 
 def _spans(tree: Tree) -> tuple[np.ndarray, ...]:
-    return tuple(np.require(x, np.int32, ["C", "W"]) for x in (tree.order, tree.lo, tree.hi))
-
-
-@functools.lru_cache(maxsize=4)
-def _chords(n: int) -> np.ndarray:
-    size = min(n, MAX_CHORD_ITEMS)
-    chords = np.zeros((size + 1, size // 2 + 1, CHORD_BINS, 2))
-    fill_chords(Nodes(*factorial_series(n), _NO_CHORDS, 1.0, True), chords)
-    return chords
+    return np.asarray(tree.order), np.asarray(tree.lo), np.asarray(tree.hi)

@@ -13,7 +13,8 @@ import numpy as np
 from rimjax._jit import inline_kernel, kernel
 from rimjax.search.evaluation import node_margins
 from rimjax.search.links import link, list_vertices, unlink
-from rimjax.search.node import Nodes, split_floor
+from rimjax.search.node import Nodes
+from rimjax.search.splits import split_floor
 from rimjax.search.ties import Ties, add_item, fill_histogram, shift_histogram, unusual_groups
 
 _REACH = 10.0  # places dearer than the best by this many temperatures are never drawn
@@ -103,7 +104,7 @@ def _plant(nodes: Nodes, ties: Ties | None, tied: Any, margins: np.ndarray, span
     return forest, root
 
 
-@inline_kernel
+@kernel
 def _unusual(ties: Ties | None, bits: np.ndarray) -> Any:
     if ties is None:
         return None

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rimjax._jit import inline_kernel, kernel
-from rimjax.search.node import TIE, Nodes, chord_floor, split_cost, split_floor
+from rimjax.search.chords import chord_at, chord_row
+from rimjax.search.node import TIE, Nodes
+from rimjax.search.splits import split_cost, split_floor
 from rimjax.search.ties import popcount
 
 _INNER_BITS = 9  # the subsets of this many items are tabulated for the innermost loop
@@ -55,8 +57,9 @@ def _fill_parabolas(nodes: Nodes, size: int, largest: float, parabolas: np.ndarr
     for small in range(1, size // 2 + 1):
         scale = nodes.total * (small * (size - small))
         share = min(max(largest / scale, 1e-3), 1.0)
-        top = chord_floor(nodes.chords, size, small, 0.0)
-        bend = (top - chord_floor(nodes.chords, size, small, share)) / (share * scale) ** 2
+        row = chord_row(size, small)
+        top = chord_at(nodes.chords, row, 0.0)
+        bend = (top - chord_at(nodes.chords, row, share * share)) / (share * scale) ** 2
         for side in (small, size - small):
             parabolas[0, side], parabolas[1, side] = top, bend
 

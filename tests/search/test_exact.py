@@ -2,6 +2,7 @@
 
 import itertools
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +11,8 @@ from numpy.testing import assert_allclose
 
 import rimjax as rj
 from rimjax import search
+from rimjax.search.node import node_cost
+from rimjax.search.problem import RIMS, Problem
 from tests import oracles
 
 KINDS = ["complete", "top", "tied"]
@@ -54,6 +57,29 @@ def test_struct_by_dp_matches_all_trees_on_the_order(kind):
     assert result.model.tree.order.tolist() == order
     cost = oracles.best_cost(oracles.trees_on_order(order), ranks, weights)
     assert_proves(result, cost, ranks, weights)
+
+
+@numba.njit
+def cost_with_no_pruning(nodes, sums):
+    n = len(sums) - 1
+    best = np.zeros((n + 1, n + 1))
+    for end in range(2, n + 1):
+        for i in range(end - 2, -1, -1):
+            best[i, end] = np.inf
+            for k in range(i + 1, end):
+                margin = sums[k, end] - sums[i, end] - sums[k, k] + sums[i, k]
+                cost = node_cost(nodes, (k - i, end - k), margin)[0]
+                best[i, end] = min(best[i, end], best[i, k] + best[k, end] + cost)
+    return best[0, n]
+
+
+@pytest.mark.parametrize("noise", [1, 40])
+def test_struct_by_dp_prunes_nothing_better_beyond_the_table_of_chords(rng, noise):
+    n = 300
+    pairs = rj.Rankings.from_ranks(rng.normal(np.arange(n), noise, (200, n))).pair_counts()
+    sums = np.pad((pairs.counts - pairs.counts.T).cumsum(0).cumsum(1), (1, 0))
+    cost = cost_with_no_pruning(Problem.of(pairs).nodes(RIMS), sums)
+    assert_allclose(-search.struct_by_dp(pairs, range(n)).objective, cost, rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from rimjax.search.node import chord_floor, cost_at, node_cost
+from rimjax.search.node import cost_at, node_cost
 from rimjax.search.problem import RIMS, Problem
+from rimjax.search.splits import split_floor
 from tests import oracles
 
 
@@ -41,12 +42,14 @@ def test_costs_are_right_far_inside_the_proof_tolerance(left, right, theta):
     assert abs(node_cost(nodes_for(22), (left, right), margin)[0] - cost) < 5e-11
 
 
-@pytest.mark.parametrize("sizes", [(1, 1), (1, 255), (3, 4), (11, 11), (100, 156)])
+@pytest.mark.parametrize(
+    "sizes", [(1, 1), (3, 4), (11, 11), (100, 156), (1, 256), (292, 8)]
+)
 def test_chords_lie_just_under_the_cost(sizes):
-    nodes = nodes_for(256, chords=True)
+    nodes = nodes_for(300, chords=True)
     for share in [*np.linspace(0, 1, 400), *(1 - np.geomspace(1e-9, 1e-2, 100))]:
         cost = node_cost(nodes, sizes, share * sizes[0] * sizes[1])[0]
-        gap = cost - chord_floor(nodes.chords, sum(sizes), sizes[0], share)
+        gap = cost - split_floor(nodes, None, None, *sizes, share * sizes[0] * sizes[1])
         assert -1e-10 < gap < (0.5 if share > 0.99 else 1e-3 * sum(sizes))
 
 

@@ -1,0 +1,151 @@
+"""The inner loops of the dynamic program over the intervals of an order.
+
+Tables are indexed `[size, first]`, so that one shape of split runs along rows, and vectorises.
+`corner` is the margin of all before an interval over the interval, `best` the cost of its best
+tree, and `cut` the size of that tree's left side.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rimjax._jit import inline_kernel, kernel
+from rimjax.search.chords import BINS, bin_of, chord_at, chord_row, fill_row, is_tabulated
+from rimjax.search.node import TIE, Nodes
+from rimjax.search.splits import split_cost
+from rimjax.search.ties import Ties, add_item, bit_set, shift_histogram, unusual_groups
+
+_BLOCK = 128  # intervals solved together
+
+
+@inline_kernel
+def interval(first: int, last: int) -> int:
+    return last * (last + 1) // 2 + first
+
+
+@kernel
+def extend_histograms(ties: Ties, order: np.ndarray, last: int, histograms: np.ndarray) -> None:
+    """The histograms of the intervals that end at `last`, from those that end just before."""
+    words = ties.groups.shape[1]
+    unusual = unusual_groups(ties, bit_set(order[last : last + 1], words))
+    bits, empty = np.zeros(words, np.int64), np.zeros(histograms.shape[1])
+    empty[0] = ties.weights.sum()
+    for first in range(last, -1, -1):
+        shorter = empty
+        if first < last:
+            add_item(bits, order[first])
+            shorter = histograms[interval(first, last - 1)]
+        shift_histogram(unusual, 1, bits, shorter, histograms[interval(first, last)])
+
+
+@kernel
+def start_tables(margins: np.ndarray, order: np.ndarray, corner: Any, best: Any) -> None:
+    over = np.zeros(len(order))
+    for first in range(len(order)):
+        best[1, first] = total = 0.0
+        for last in range(first, len(order)):
+            total += over[last]
+            corner[last + 1 - first, first] = total
+            over[last] += margins[order[first], order[last]]
+
+
+@kernel
+def solve_intervals(nodes: Nodes, tied: Any, tables: Any, job: tuple[int, int, int, int]) -> None:
+    """Rank each interval's splits by their floors, then decide among them with exact costs.
+
+    `job` is a range of sizes, and which of how many parts of each size's intervals to solve.
+    """
+    first_size, end_size, part, parts = job
+    floors, spare = np.empty((end_size, _BLOCK)), np.empty((1, BINS, 4))
+    lowest, choice = np.empty(_BLOCK), np.empty(_BLOCK, np.int64)
+    for size in range(first_size, end_size):
+        intervals = len(tables[0]) - size
+        stop = intervals * (part + 1) // parts
+        for start in range(intervals * part // parts, stop, _BLOCK):
+            block = np.uint64(start), np.uint64(min(stop - start, _BLOCK))
+            for i in range(block[1]):
+                lowest[i], choice[i] = math.inf, 1
+            for left in range(1, size):
+                _fill_floors(nodes, tied, tables, block, left, size - left, floors[left], spare)
+                for i in range(block[1]):
+                    floor = floors[np.uint64(left), i]
+                    choice[i] += (left - choice[i]) * (floor < lowest[i])
+                    lowest[i] = min(floor, lowest[i])
+            _decide(nodes, tied, tables, block, size, floors, choice)
+
+
+@inline_kernel
+def _fill_floors(
+    nodes: Nodes, tied: Any, tables: Any, block: Any, left: int, right: int, out: Any, spare: Any
+) -> None:
+    """Bound the splits of one shape. Chords that the table lacks are made, for the bins in use."""
+    (corner, best, _), (start, count) = tables, block
+    if tied is not None:
+        for i in range(count):
+            out[i] = _exact(nodes, tied, tables, start + i, left, right)
+        return
+    scale = 1 / (nodes.total * (left * right))
+    chords, row = nodes.chords, chord_row(left + right, min(left, right))
+    if not is_tabulated(left, right):
+        chords, row, least, most = spare, 0, 1.0, 0.0
+        for i in range(count):
+            square = (scale * _margin(corner, start + i, left, right)) ** 2
+            least, most = min(least, square), max(most, square)
+        fill_row(nodes, left, right, np.int64(bin_of(most)), bin_of(least) + 1, spare[0])
+    for i in range(count):
+        square = (scale * _margin(corner, start + i, left, right)) ** 2
+        out[i] = _both_sides(best, start + i, left, right) + chord_at(chords, row, square)
+
+
+@inline_kernel
+def _decide(
+    nodes: Nodes, tied: Any, tables: Any, block: Any, size: int, floors: Any, choice: Any
+) -> None:
+    """The first loop has no branch, so its exact costs overlap. Mostly the second needs none."""
+    best, cut, (start, count) = tables[1][size], tables[2][size], block
+    for i in range(count):
+        left = cut[start + i] = choice[i]
+        best[start + i] = _exact(nodes, tied, tables, start + i, left, size - left)
+        floors[left, i] = math.inf
+    for i in range(count):
+        cost = best[start + i]
+        for left in range(1, size):
+            if floors[np.uint64(left), i] < cost - TIE:
+                rival = _exact(nodes, tied, tables, start + i, left, size - left)
+                if rival < cost:
+                    cost, cut[start + i] = rival, left
+        best[start + i] = cost
+
+
+@inline_kernel
+def _exact(nodes: Nodes, tied: Any, tables: Any, first: Any, left: int, right: int) -> float:
+    i, margin = np.int64(first), _margin(tables[0], first, left, right)
+    k, j = i + left, i + left + right - 1
+    sets = interval(i, j), interval(i, k - 1), interval(k, j)
+    below = _both_sides(tables[1], first, left, right)
+    return below + split_cost(nodes, tied, sets, left, right, margin)
+
+
+@inline_kernel
+def _margin(corner: np.ndarray, first: Any, left: int, right: int) -> float:
+    return _both_sides(corner, first, left, right) - corner[np.uint64(left + right), first]
+
+
+@inline_kernel
+def _both_sides(table: np.ndarray, first: Any, left: int, right: int) -> float:
+    return table[np.uint64(left), first] + table[np.uint64(right), first + np.uint64(left)]
+
+
+@kernel
+def read_spans(cut: np.ndarray, lo: np.ndarray, hi: np.ndarray) -> None:
+    pending = [(0, len(lo) + 1)]
+    while pending:
+        first, size = pending.pop()
+        if size > 1:
+            middle = first + cut[size, first]
+            lo[middle - 1], hi[middle - 1] = first, first + size - 1
+            pending.append((first, middle - first))
+            pending.append((middle, first + size - middle))
