@@ -91,10 +91,15 @@ class Clock:
             with self._bar_lock:
                 self._draw(task, done)
 
-    def map(self, function: Callable[[Any], T], jobs: Iterable[Any]) -> Iterable[T]:
-        """Results in order. Kernels release the GIL, so threads run them side by side."""
+    def map(
+        self, function: Callable[[Any], T], jobs: Iterable[Any], light: bool = False
+    ) -> Iterable[T]:
+        """Results in order. Kernels release the GIL, so threads run them side by side.
+
+        Jobs that are `light` run mostly in Python, where threads would only slow each other.
+        """
         jobs = list(jobs)
-        if self.threads == 1 or len(jobs) == 1:
+        if light or self.threads == 1 or len(jobs) == 1:
             return map(function, jobs)
         self._pool = self._pool or ThreadPoolExecutor(self.threads)
         return self._pool.map(function, jobs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import operator
 import time
 from typing import NamedTuple
@@ -17,10 +18,12 @@ from rimjax.search import local, methods
 from rimjax.search.kemeny import kemeny
 from rimjax.search.problem import Estimate, Reweighting
 from rimjax.search.record import Run, Search, until_stopped
+from rimjax.search.rows import Rows
 
 MAX_COMPONENTS = 100
 
-_CORE_SECONDS = 5.0  # for the first round of the tournament, by a model of the cost
+# Work is counted in ranks scored, never in seconds, so that a seed repeats.
+_FIRST_ROUND_WORK, _FIXED_WORK = 5e8, 60_000
 _ROUND_STEPS = 20
 _MAX_STEPS = 500
 _CONVERGED = 1e-7
@@ -63,7 +66,7 @@ class ExpectationMaximisation:
             raise ValueError(
                 f"components={count} is more than the {len(self._ranks)} distinct rankings"
             )
-        self._ties = not data.is_complete
+        self._rows, self._ties = Rows(self._ranks), not data.is_complete
         self._problem_under = Reweighting(self._ranks, data.sample_size, data.is_complete)
         self._steps, self._planned, self._stopped = 0, 1, ""
         self._attempts: list[_Attempt] = []
@@ -76,15 +79,17 @@ class ExpectationMaximisation:
     def _tournament(self) -> None:
         """Halve the field after each round; the last two run to convergence."""
         rows, n = self._ranks.shape
-        step = self._count * (6e-4 + rows * n * (3e-8 if self._ties else 1e-8) + 1e-7 * n * n)
-        starts = int(np.clip(_CORE_SECONDS / (step * _ROUND_STEPS), 8, 48))
+        work = rows * n * (3 if self._ties else 1) + 10 * n * n
+        round_work = _ROUND_STEPS * self._count * (_FIXED_WORK + work)
+        starts = int(np.clip(_FIRST_ROUND_WORK / round_work, 8, 48))
+        each = functools.partial(self._clock.map, light=work < 0.75 * _FIXED_WORK)
         self._planned = 2 * starts * _ROUND_STEPS + 200
         self._field = self._attempts = [_Attempt(rng) for rng in self._rng.spawn(starts)]
         while len(self._field) > 2:
-            list(self._clock.map(lambda attempt: self._iterate(attempt, _ROUND_STEPS), self._field))
+            list(each(lambda attempt: self._iterate(attempt, _ROUND_STEPS), self._field))
             ranked = sorted(self._field, key=lambda attempt: -attempt.trace[-1])
             self._field = ranked[: max(len(ranked) // 2, 2)]
-        converged = list(self._clock.map(self._converge, self._field))
+        converged = list(each(self._converge, self._field))
         self._stopped = "converged" if all(converged) else "took its most steps"
 
     def _converge(self, attempt: _Attempt) -> bool:
@@ -135,7 +140,7 @@ class ExpectationMaximisation:
         return shares
 
     def _expect(self, parts: list[Estimate], weights: np.ndarray) -> tuple[float, np.ndarray]:
-        joint = scoring.log_joint([part.model for part in parts], weights, self._ranks, self._ties)
+        joint = scoring.log_joint([part.model for part in parts], weights, self._rows)
         scores, shares = scoring.split_joint(joint)
         return float(np.average(scores, weights=self._weights)), shares
 

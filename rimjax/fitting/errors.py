@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from rimjax.data import Rankings
-from rimjax.fitting.scoring import components_of, responsibilities, row_gradients
+from rimjax.fitting.scoring import components_of, responsibilities
 from rimjax.model import RIM, Mixture
 from rimjax.search.problem import Data, Family
+from rimjax.search.rows import Rows
 
 _NO_INFORMATION = 1e-13  # of a node's pairs: below this, the curvature is rounding
 
@@ -24,7 +25,8 @@ def model_errors(
     if data.weighted and len(pairs):
         if not isinstance(data, Rankings):  # the sandwich needs each row
             return np.full(len(pairs), np.nan)
-        squares = np.concatenate([_pool(part, family) ** 2 for part in row_gradients(model, data)])
+        gradients = Rows(data.ranks).gradients(model)
+        squares = np.concatenate([_pool(part, family) ** 2 for part in gradients])
         sandwich = squared_shares(data.weights, data.counts) @ squares / information**2
         # A unanimous node's rankings have no spread, but that is no certainty.
         variance = np.where(capped[: len(variance)], variance, sandwich)
@@ -35,9 +37,10 @@ def mixture_errors(
     model: Mixture, capped: np.ndarray, data: Rankings, family: Family
 ) -> np.ndarray:
     """From the rows' outer products of gradients, so that doubt about membership counts."""
-    shares = responsibilities(model, data)
+    rows = Rows(data.ranks)
+    shares = responsibilities(model, rows)
     blocks = [
-        shares[:, [k]] * _pool(np.concatenate(row_gradients(part, data)), family)
+        shares[:, [k]] * _pool(np.concatenate([*rows.gradients(part)]), family)
         for k, part in enumerate(components_of(model))
     ]
     gradients = np.hstack([*blocks, (shares - model.weights)[:, 1:]])

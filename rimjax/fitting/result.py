@@ -16,6 +16,7 @@ from rimjax.model import RIM
 from rimjax.report.text import parent_nodes
 from rimjax.search.problem import Data, family_named
 from rimjax.search.record import Search
+from rimjax.search.rows import Rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,7 +99,7 @@ class Fit:
     def responsibilities(self, data: Data) -> np.ndarray:
         """`[row, k]` is the probability that a row of `data` comes from component k."""
         rows = scoring.require_rows(data, "responsibilities").with_items(self.items)
-        return scoring.responsibilities(self.model, rows)
+        return scoring.responsibilities(self.model, Rows(rows.ranks))
 
     def pair_marginals(self) -> pd.DataFrame:
         """The probability that the item of each row is ranked ahead of that of each column."""

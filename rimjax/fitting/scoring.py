@@ -10,13 +10,12 @@ import numpy as np
 
 from rimjax._clock import Clock
 from rimjax.data import Rankings
-from rimjax.model import RIM, Mixture, Tree
+from rimjax.model import RIM, Mixture
 from rimjax.model.pytree import unchecked
 from rimjax.search.problem import Data, Problem, check_data
+from rimjax.search.rows import Rows
 
 Model = RIM | Mixture
-
-_CELLS_PER_CALL = 2**24
 
 
 def components_of(model: Model) -> list[RIM]:
@@ -50,20 +49,14 @@ def distinct_rows(data: Rankings) -> tuple[np.ndarray, np.ndarray]:
     return ranks[first], np.bincount(inverse, weights)
 
 
-def log_probs(model: RIM, ranks: np.ndarray, ties: bool) -> np.ndarray:
-    with jax.enable_x64(True):
-        return np.concatenate([model.log_prob(rows, ties=ties) for rows in _chunks(ranks)])
-
-
-def log_joint(parts: list[RIM], weights: np.ndarray, ranks: np.ndarray, ties: bool) -> np.ndarray:
+def log_joint(parts: list[RIM], weights: np.ndarray, rows: Rows) -> np.ndarray:
     """log P(component, row), of shape `[rows, components]`."""
-    given = np.stack([log_probs(part, ranks, ties) for part in parts])
+    given = np.array([rows.log_probs(part) for part in parts])
     return (given + np.log(weights)[:, None]).T
 
 
-def responsibilities(model: Model, data: Rankings) -> np.ndarray:
-    joint = log_joint(components_of(model), weights_of(model), data.ranks, has_ties(data))
-    return split_joint(joint)[1]
+def responsibilities(model: Model, rows: Rows) -> np.ndarray:
+    return split_joint(log_joint(components_of(model), weights_of(model), rows))[1]
 
 
 def split_joint(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,9 +69,8 @@ def split_joint(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def row_scores(model: Model, data: Rankings) -> np.ndarray:
     """The log-probability of each row, in memory that does not grow with the components."""
-    ties = has_ties(data)
-    parts = zip(components_of(model), np.log(weights_of(model)))
-    scores = (log_probs(part, data.ranks, ties) + log_weight for part, log_weight in parts)
+    rows, parts = Rows(data.ranks), zip(components_of(model), np.log(weights_of(model)))
+    scores = (rows.log_probs(part) + log_weight for part, log_weight in parts)
     return functools.reduce(np.logaddexp, scores)
 
 
@@ -99,31 +91,6 @@ def completed(model: Model, data: Rankings) -> Rankings:
     repeats = np.ceil(budget * data.weights / data.weights.sum()).astype(int)
     ranks, keys = data.ranks.repeat(repeats, axis=0), map(jax.random.key, itertools.count())
     draws = [np.asarray(part.complete(next(keys), ranks)) for part in components_of(model)]
-    each = responsibilities(model, data).T * data.weights / np.maximum(repeats, 1)
+    each = responsibilities(model, Rows(data.ranks)).T * data.weights / np.maximum(repeats, 1)
     counts = each.repeat(repeats, axis=1).ravel()
     return Rankings.from_ranks(np.concatenate(draws), data.items, counts=counts)
-
-
-def has_ties(data: Rankings) -> bool:
-    """Whether any row may hold a tie: `is_complete` passes over rows of no weight."""
-    return not (data.is_complete and data.weights.all())
-
-
-def row_gradients(model: RIM, data: Rankings) -> list[np.ndarray]:
-    """The gradient in theta of each row's log-probability, in chunks of rows."""
-    with jax.enable_x64(True):
-        return [
-            np.asarray(_row_gradients(model.tree, model.theta, rows, has_ties(data)))
-            for rows in _chunks(data.ranks)
-        ]
-
-
-@jax.jit(static_argnames="ties")
-def _row_gradients(tree: Tree, theta: jax.Array, ranks: jax.Array, ties: bool) -> jax.Array:
-    per_row = jax.numpy.broadcast_to(theta, (len(ranks), len(theta)))
-    return jax.grad(lambda thetas: RIM(tree, thetas).log_prob(ranks, ties=ties).sum())(per_row)
-
-
-def _chunks(ranks: np.ndarray) -> list[np.ndarray]:
-    size = _CELLS_PER_CALL // ranks.shape[1]
-    return [ranks[first : first + size] for first in range(0, len(ranks), size)]

@@ -13,7 +13,6 @@ from rimjax.search.intervals import best_tree_on_order
 from rimjax.search.record import Run
 
 _BATCH = 16
-_THREADED_ITEMS = 48  # below this, handing a refit to a thread costs more than it saves
 
 
 def anneal(run: Run, steps: int, beta: float, max_proposals: int) -> None:
@@ -43,9 +42,9 @@ def _proposals(run: Run, model: RIM, count: int) -> Iterator[tuple[Tree, float]]
         tree, _ = best_tree_on_order(problem, order, clock)
         return best_tree_on_order(problem, problem.canonical(tree).order, clock)
 
-    each = run.clock.map if problem.n >= _THREADED_ITEMS else map
     for first in range(0, count, _BATCH):
-        yield from each(refit, _draw_orders(model, run.rng)[: count - first])
+        orders = _draw_orders(model, run.rng)[: count - first]
+        yield from run.clock.map(refit, orders, light=problem.is_light)
 
 
 def _draw_orders(model: RIM, rng: np.random.Generator) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from rimjax._jit import inline_kernel, kernel
-from rimjax.search.node import Nodes, node_cost
+from rimjax.search.node import Nodes, knot_before, node_cost
 from rimjax.search.tables import factorial_series
 
 BINS = 64
@@ -71,22 +71,14 @@ def fill_row(nodes: Nodes, left: int, right: int, first: int, end: int, row: np.
         square = 1 - (edge / BINS) ** 2
         share = math.sqrt(square)
         cost, t = node_cost(nodes, (left, right), share * left * right * nodes.total)
-        knot = _place_among(nodes.knots, t)
+        low = knot_before(nodes.knots, t)
+        knot = low + min((t - nodes.knots[low]) / (nodes.knots[low + 1] - nodes.knots[low]), 1.0)
         if edge > first:
             slope = (cost - last_cost) / (square - last_square)
             row[edge - 1, 0], row[edge - 1, 1] = cost - slope * square, slope
             slope = (knot - last_knot) / (share - math.sqrt(last_square))
             row[edge - 1, 2], row[edge - 1, 3] = knot - slope * share, slope
         last_square, last_cost, last_knot = square, cost, knot
-
-
-@inline_kernel
-def _place_among(knots: np.ndarray, t: float) -> float:
-    low, pieces = 0, len(knots) - 1
-    while pieces > 1:
-        half = pieces >> 1
-        low, pieces = low + half * (knots[low + half] <= t), pieces - half
-    return low + min((t - knots[low]) / (knots[low + 1] - knots[low]), 1.0)
 
 
 @kernel

@@ -92,14 +92,29 @@ def cost_at(nodes: Nodes, terms: Any, margin: float, theta: float) -> tuple[floa
     """A node's cost at a given theta, and the second derivative of that cost."""
     t = abs(theta)
     against = max(_combine(nodes, MEAN, 0, terms) - (-margin if theta < 0 else margin) / 2, 0.0)
+    cost, _, curvature = derivatives(nodes, terms, against, t, knot_before(nodes.knots, t))
+    return cost, curvature
+
+
+@inline_kernel
+def derivatives(
+    nodes: Nodes, terms: Any, against: float, t: float, low: int
+) -> tuple[float, float, float]:
+    """The cost at t, which follows the knot `low`, with its slope and curvature."""
     if t >= nodes.knots[-1]:
-        return t * against / nodes.total, 0.0
-    low = 0
-    while nodes.knots[low + 1] <= t:
-        low += 1
+        return t * against / nodes.total, against / nodes.total, 0.0
     piece, step, _ = _piece(nodes, terms, against, low)
-    cost, _, curvature = _quintic(piece, (t - nodes.knots[low]) / step)
-    return cost / nodes.total, curvature / (step * step * nodes.total)
+    cost, slope, curvature = _quintic(piece, (t - nodes.knots[low]) / step)
+    return cost / nodes.total, slope / (step * nodes.total), curvature / (step * step * nodes.total)
+
+
+@inline_kernel
+def knot_before(knots: np.ndarray, t: float) -> int:
+    low, pieces = 0, len(knots) - 1
+    while pieces > 1:
+        half = pieces >> 1
+        low, pieces = low + half * (knots[low + half] <= t), pieces - half
+    return low
 
 
 @inline_kernel

@@ -72,6 +72,11 @@ class Problem:
     def n(self) -> int:
         return len(self.counts)
 
+    @property
+    def is_light(self) -> bool:
+        """Whether a step of a search takes about as long as the Python around it."""
+        return self.n < (40 if self.ties is None else 10)
+
     def nodes(self, family: Family, chords: bool = False) -> Nodes:
         table = chord_table(self.n) if chords and self.ties is None else NO_CHORDS
         return Nodes(*factorial_series(self.n), table, self.total, family.signed)
@@ -81,7 +86,7 @@ class Problem:
         return np.argsort(-self.margins.sum(axis=1), kind="stable").astype(np.int32)
 
     def node_margins(self, tree: Tree) -> np.ndarray:
-        return node_margins(self.margins, *_spans(tree))
+        return node_margins(self.margins, *spans_of(tree))
 
     def canonical(self, tree: Tree) -> Tree:
         """The tree with each node's preferred side first."""
@@ -94,7 +99,7 @@ class Problem:
             cap = theta_cap(nodes, self._whole_set_terms(tied=False), t, floor)
             theta, capped = np.full(self.n - 1, min(t, cap)), np.full(self.n - 1, t >= cap)
         else:
-            cost, theta, capped = fit_nodes(nodes, self.ties, self.margins, _spans(tree), floor)
+            cost, theta, capped = fit_nodes(nodes, self.ties, self.margins, spans_of(tree), floor)
         return Estimate(cost, unchecked(RIM, tree, theta), capped)
 
     def shared_cost(self, margin: float) -> tuple[float, float]:
@@ -103,7 +108,7 @@ class Problem:
 
     def score(self, model: RIM) -> tuple[float, np.ndarray]:
         """A model's mean log-likelihood, and the information per ranking about each theta."""
-        spans, theta = _spans(model.tree), np.array(model.theta, float)
+        spans, theta = spans_of(model.tree), np.array(model.theta, float)
         cost, curvature = score_nodes(self.nodes(RIMS), self.ties, self.margins, spans, theta)
         return 0.0 - cost, curvature
 
@@ -149,5 +154,5 @@ def check_data(data: Data) -> None:
         raise ValueError("no rankings: every count is zero")
 
 
-def _spans(tree: Tree) -> tuple[np.ndarray, ...]:
+def spans_of(tree: Tree) -> tuple[np.ndarray, ...]:
     return np.asarray(tree.order), np.asarray(tree.lo), np.asarray(tree.hi)

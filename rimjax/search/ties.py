@@ -30,7 +30,10 @@ class GroupIndex(NamedTuple):
 
     @classmethod
     def of(cls, ranks: np.ndarray) -> GroupIndex:
-        found, row = _find_groups(ranks)
+        found, row = np.zeros((0, (ranks.shape[1] + 63) // 64), np.int64), np.zeros(0, np.int64)
+        if count := _find_groups(ranks, found, row):
+            found, row = np.zeros((count, found.shape[1]), np.int64), np.zeros(count, np.int64)
+            _find_groups(ranks, found, row)
         order = np.lexsort(found.T)
         found = found[order]
         new = np.append(True, (found[1:] != found[:-1]).any(axis=1))[: len(found)]
@@ -60,7 +63,7 @@ def bit_set(items: np.ndarray, words: int) -> np.ndarray:
 
 
 @inline_kernel
-def _shared(groups: np.ndarray, group: int, bits: np.ndarray) -> int:
+def count_shared(groups: np.ndarray, group: int, bits: np.ndarray) -> int:
     count = popcount(groups[group, 0] & bits[0])
     word = 1
     while word < len(bits):  # as a `for`, LLVM would vectorise a loop that is mostly empty
@@ -74,7 +77,7 @@ def fill_histogram(ties: Ties, bits: np.ndarray, histogram: np.ndarray) -> None:
     """`histogram[k]` is the weight of the groups that share k items with the set."""
     histogram[:] = 0
     for group in range(len(ties.weights)):
-        histogram[_shared(ties.groups, group, bits)] += ties.weights[group]
+        histogram[count_shared(ties.groups, group, bits)] += ties.weights[group]
 
 
 @kernel
@@ -85,7 +88,7 @@ def unusual_groups(ties: Ties, bits: np.ndarray) -> tuple[Ties, np.ndarray, int]
     shared = np.empty(len(ties.weights), np.int64)
     tally = np.zeros(64 * len(bits) + 1, np.int64)
     for group in range(len(shared)):
-        shared[group] = _shared(ties.groups, group, bits)
+        shared[group] = count_shared(ties.groups, group, bits)
         tally[shared[group]] += 1
     usual = int(np.argmax(tally))
     count = len(shared) - tally[usual]
@@ -110,7 +113,7 @@ def shift_histogram(
     for k in range(size):
         shifted[k] = histogram[k - shift] if 0 <= k - shift < size else 0.0
     for group in range(len(shared)):
-        k = _shared(others.groups, group, bits)
+        k = count_shared(others.groups, group, bits)
         if 0 <= k + shift < size:
             shifted[k + shift] -= others.weights[group]
         shifted[k + sign * shared[group]] += others.weights[group]
@@ -138,25 +141,21 @@ def _groups_to_subsets(table: np.ndarray, n: int) -> None:
 
 
 @kernel
-def _find_groups(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _find_groups(ranks: np.ndarray, groups: np.ndarray, owner: np.ndarray) -> int:
+    """Count the tied groups, and list them if there is room."""
     rows, n = ranks.shape
-    groups, owner = np.zeros((0, (n + 63) // 64), np.int64), np.zeros(0, np.int64)
-    sizes, slot = np.zeros(n + 1, np.int64), np.zeros(n + 1, np.int64)
-    for filling in (False, True):  # the first pass only counts
-        count = 0
-        for row in range(rows):
-            sizes[:] = 0
-            for item in range(n):
-                rank = ranks[row, item]
-                sizes[rank] += 1
-                if sizes[rank] == 2:
-                    slot[rank] = count
-                    count += 1
-            for item in range(n if filling else 0):
-                rank = ranks[row, item]
-                if sizes[rank] > 1:
-                    groups[slot[rank], item >> 6] |= 1 << (item & 63)
-                    owner[slot[rank]] = row
-        if not filling:
-            groups, owner = np.zeros((count, groups.shape[1]), np.int64), np.zeros(count, np.int64)
-    return groups, owner
+    sizes, slot, count = np.zeros(n + 1, np.int64), np.zeros(n + 1, np.int64), 0
+    for row in range(rows):
+        sizes[:] = 0
+        for item in range(n):
+            rank = ranks[row, item]
+            sizes[rank] += 1
+            if sizes[rank] == 2:
+                slot[rank] = count
+                count += 1
+        for item in range(n if len(owner) else 0):
+            rank = ranks[row, item]
+            if sizes[rank] > 1:
+                groups[slot[rank], item >> 6] |= 1 << (item & 63)
+                owner[slot[rank]] = row
+    return count
