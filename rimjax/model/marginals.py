@@ -1,8 +1,13 @@
-"""Exact marginals, by carrying each item's distribution over places through the merges."""
+"""Exact marginals in O(n^3), by following each item's place while the others are inserted.
+
+A node's merge can be made by inserting one side's items, one at a time, among the other side's. So
+from any leaf up to the root, every other item is inserted once, and moves the leaf on by 0 or 1.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,55 +16,115 @@ from rimjax.model.batching import over_models
 from rimjax.model.merges import Merges, plan_merges, sign_and_size
 from rimjax.model.meshes import mesh_jit
 from rimjax.model.qseries import traced_log_factor
-from rimjax.model.tree import Tree
+from rimjax.model.tree import Tree, joining_nodes
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float
+    from jaxtyping import Array, Float, Int
 
 
 @mesh_jit
 def rank_marginals(tree: Tree, theta: Float[Array, "... n-1"]) -> Float[Array, "... n n"]:
-    return over_models(lambda *model: _marginals(*model)[0], tree, theta, out="(n,n)")
+    return over_models(_rank_marginals, tree, theta, out="(n,n)")
 
 
 @mesh_jit
 def pair_marginals(tree: Tree, theta: Float[Array, "... n-1"]) -> Float[Array, "... n n"]:
-    return over_models(lambda *model: _marginals(*model)[1], tree, theta, out="(n,n)")
+    return over_models(_pair_marginals, tree, theta, out="(n,n)")
 
 
-def _marginals(tree: Tree, theta: Array) -> tuple[Array, Array]:
-    """P(item a is at place p) and P(a is ahead of b), in O(n^2) a step."""
+class _Insertions(NamedTuple):
+    """What each leaf meets at each size of its set: the node, and the slot next to be filled."""
+
+    node: Int[Array, "n-1 n"]
+    slot: Int[Array, "n-1 n"]
+    step_of_slot: Int[Array, "n n"]
+
+
+def _rank_marginals(tree: Tree, theta: Array) -> Array:
+    if tree.num_items == 1:
+        return jnp.ones((1, 1), theta.dtype)
+    places, _ = _follow(tree, theta, _plan_insertions(tree), lambda *_: (None, None), None)
+    return _unit(places[jnp.argsort(tree.order)])
+
+
+def _pair_marginals(tree: Tree, theta: Array) -> Array:
+    """At a node, P(a ahead of b) sums that of their slots over where each is in its own side."""
     n = tree.num_items
-    identity, zeros = jnp.eye(n, dtype=theta.dtype), jnp.zeros((n, n), theta.dtype)
     if n == 1:
-        return identity, zeros
-    merges = plan_merges(tree)
-    leaf = jnp.arange(n)
+        return jnp.zeros((1, 1), theta.dtype)
+    plan, leaf = _plan_insertions(tree), jnp.arange(n)
 
-    def move(state: tuple[Array, ...], node: Array, index: Array, chance: Array) -> Any:
-        before, places, ahead = state  # the first two are indexed [slot, leaf]
-        start, small, large = merges.start[node], merges.small[node], merges.large[node]
-        before = jnp.where(index == 0, places, before)
-        source = start + small - 1 - index
-        in_small = (leaf >= start) & (leaf < start + small)
-        in_large = (leaf >= start + small) & (leaf < start + small + large)
-        mover = jnp.where(in_small, before[source], 0)
-        others = jnp.where(in_large[None], jnp.roll(before, -1 - index, axis=0), 0)
-        passes = jnp.append(jax.lax.cumsum(chance[1:], reverse=True), 0)
-        overtaken = others * jnp.where(leaf >= source, jnp.roll(passes, source), 0)[:, None]
-        places += jnp.outer(jnp.roll(chance, source) - identity[source], mover)
-        places += overtaken - jnp.roll(overtaken, 1, axis=0)
-        return before, places, ahead + jnp.outer(overtaken.sum(axis=0), mover)
+    def slots_to_leaves(table: Array, _: None) -> tuple[Array, None]:
+        """Average the rows over each leaf's slots in the side that it is on, and transpose."""
+        columns = jnp.pad(table.T, ((0, 0), (0, n)))
 
+        def average(in_side: Array, places: Array, size: Array) -> tuple[Array, Array]:
+            node = plan.node[size - 1]
+            first = jnp.where(leaf <= node, tree.lo[node], node + 1)
+            last = jnp.where(leaf <= node, node, tree.hi[node])
+            in_side = jnp.where((last + 1 - first == size)[:, None], places, in_side)
+            window = jax.vmap(lambda *at: jax.lax.dynamic_slice(columns, at, (1, n))[0])
+            return in_side, (in_side * window(plan.slot[size - 1], first)).sum(axis=1)
+
+        _, averages = _follow(tree, theta, plan, average, jnp.zeros_like(table))
+        return averages[plan.step_of_slot, leaf[:, None]].T, None
+
+    ahead = jnp.triu(jax.lax.scan(slots_to_leaves, _slots_ahead(tree, theta), length=2)[0], 1)
+    position = jnp.argsort(tree.order)
+    return _unit((ahead + jnp.tril(1 - ahead.T, -1))[position][:, position])
+
+
+def _plan_insertions(tree: Tree) -> _Insertions:
+    n, joins = tree.num_items, joining_nodes(tree)
+    leaf, slot = jnp.indices((n, n), jnp.int32)
+    node = jnp.maximum(jnp.maximum(joins, joins.T), 0)
+    size = slot - tree.lo[node] + jnp.where(leaf <= node, 0, tree.hi[node] - node)
+    step = jnp.where(leaf == slot, n - 1, size - 1)
+    slots = jnp.zeros((n - 1, n), jnp.int32).at[step, leaf].set(slot, mode="drop")
+    return _Insertions(node[leaf.T[1:], slots], slots, jnp.minimum(step, n - 2))
+
+
+def _follow(
+    tree: Tree, theta: Array, plan: _Insertions, watch: Callable[..., Any], memory: Any
+) -> tuple[Float[Array, "n n"], Any]:
+    """Each leaf's chances over places, and what `watch(memory, places, size)` saw on the way.
+
+    With [j] = 1 + q + ... + q^(j - 1), an item inserted among s lands ahead of place p with chance
+    [p + 1] / [s + 1] if it prefers the front, and q^(s - p) times that if it prefers the back.
+    """
+    n = tree.num_items
+    leaf, place = jnp.arange(n), jnp.arange(n, dtype=theta.dtype)[None]
+    negative, t = sign_and_size(theta)
+    log_sums = traced_log_factor(t[:, None], place + 1, jnp.ones_like(place))
+
+    def settle(places: Array, moving: Array) -> Array:
+        return places - moving + jnp.pad(moving[:, :-1], ((0, 0), (1, 0)))
+
+    # Moves settle a step late, since XLA does not vectorise what it fuses into a shift.
     @jax.checkpoint
-    def step(state: tuple[Array, ...], inputs: tuple[Array, ...]) -> Any:
-        return jax.lax.cond(inputs[0], lambda: move(state, *inputs[1:]), lambda: state), None
+    def insert(state: Any, size: Array) -> Any:
+        places, node = settle(*state[:2]), plan.node[size - 1]
+        memory, seen = watch(state[2], places, size)
+        rate = jnp.where((leaf <= node) != negative[node], t[node], 0)[:, None]
+        log_chance = log_sums[node] - log_sums[node, size][:, None]
+        log_chance -= rate * jnp.maximum(size.astype(t.dtype) - place, 0)
+        return (places, places * jnp.exp(log_chance), memory), seen
 
-    inputs = (merges.real, merges.node, merges.index, _move_chances(merges, theta))
-    (_, places, ahead), _ = jax.lax.scan(step, (identity, identity, zeros), inputs)
-    ahead += jnp.triu(1 - ahead.T, 1)
-    slot = jnp.argsort(merges.order)
-    return _unit(places.T[slot]), _unit(ahead[slot][:, slot])
+    nowhere = jnp.zeros((n, n), theta.dtype)
+    state, seen = jax.lax.scan(insert, (nowhere.at[:, 0].set(1), nowhere, memory), leaf[1:])
+    return settle(*state[:2]), seen
+
+
+def _slots_ahead(tree: Tree, theta: Array) -> Float[Array, "n n"]:
+    """Above the diagonal: the chance that a slot of a node's left side leads one of its right."""
+    n, merges = tree.num_items, plan_merges(tree)
+    passed_by_at_most = jnp.cumsum(_move_chances(merges, theta), axis=1)
+    steps = jnp.arange(len(merges.node), dtype=jnp.int32)
+    last_step = jnp.zeros(n - 1, jnp.int32).at[merges.node].max(jnp.where(merges.real, steps, 0))
+    node, (a, b) = jnp.maximum(joining_nodes(tree), 0), jnp.indices((n, n), jnp.int32)
+    i, j, flipped = a - tree.lo[node], b - node - 1, merges.flipped[node]
+    leads = passed_by_at_most[last_step[node] - jnp.where(flipped, j, i), jnp.where(flipped, i, j)]
+    return jnp.triu(jnp.where(flipped, 1 - leads, leads), 1)
 
 
 def _move_chances(merges: Merges, theta: Array) -> Float[Array, "steps n"]:
