@@ -20,6 +20,12 @@ from benchmarks.timing import best, duration, heading, isolated, once, process, 
 
 ITEMS, ROWS, SHAPES = (5, 14, 33, 100, 1000), (10, 1000, 100_000, 10**6), ("chain", "balanced")
 
+_CONFIG = """
+splits = [{ folds = 2 }]
+data = [{ name = "ranks", file = "ranks.csv" }]
+methods = [{ name = "GMM", family = "gmm" }]
+"""
+
 
 class Case:
     """Inputs of one size. Each is made when a call first names it."""
@@ -55,6 +61,11 @@ class Case:
         self.fit.save(name) if name.endswith(".json") else self.data.write(name)
         return name
 
+    def config(self) -> str:
+        self.file("ranks.csv")
+        Path("config.toml").write_text(_CONFIG)
+        return "config.toml"
+
 
 def _score(tree: rj.Tree, theta: jax.Array, ranks: jax.Array) -> jax.Array:
     return rj.RIM(tree, theta).log_prob(ranks)
@@ -62,6 +73,18 @@ def _score(tree: rj.Tree, theta: jax.Array, ranks: jax.Array) -> jax.Array:
 
 def _command(*arguments: Any) -> Callable[[], Any]:
     return process("-m", "rimjax", *arguments)
+
+
+def _run(config: str) -> Callable[[], Any]:
+    """Into a new folder each time, or the run would resume."""
+    return lambda: _command("run", config, "-o", tempfile.mkdtemp(dir="."))()
+
+
+def _numpyro_score(case: Case) -> Callable[[], Any]:
+    try:
+        return bind(rj.numpyro.RIM(case.tree, case.theta).log_prob, case.ranks)
+    except ModuleNotFoundError:
+        raise inputs.Unavailable("NumPyro is not installed") from None
 
 
 bind = functools.partial
@@ -93,26 +116,40 @@ IN_JAX: dict[str, Entry] = {
     "log_partition": (lambda c: c.model.log_partition, 1000),
     "entropy": (lambda c: c.model.entropy, 1000),
     "mode": (lambda c: c.model.mode, 1000),
+    "canonical": (lambda c: c.model.canonical, 1000),
     "pair_marginals": (lambda c: c.model.pair_marginals, 1000),
-    "rank_marginals": (lambda c: c.model.rank_marginals, 100),
-    "kl_divergence": (lambda c: bind(rj.kl_divergence, c.model, rj.mallows(c.order, 1.0)), 100),
+    "rank_marginals": (lambda c: c.model.rank_marginals, 1000),
+    "kl_divergence": (lambda c: bind(rj.kl_divergence, c.model, rj.mallows(c.order, 1.0)), 1000),
     "Mixture.log_prob": (lambda c: bind(c.mixture.log_prob, c.ranks), 1000),
     "Mixture.sample": (lambda c: bind(c.mixture.sample, c.key, c.rows), 1000),
+    "Mixture.pair_marginals": (lambda c: c.mixture.pair_marginals, 100),
+    "numpyro.RIM.log_prob": (_numpyro_score, 1000),
+    "Tree.random": (lambda c: bind(rj.Tree.random, c.key, c.n), 1000),
     "train, 100 steps": (lambda c: bind(rj.train, lambda m: m, c.model, c.ranks, steps=100), 100),
 }
 ON_HOST: dict[str, Entry] = {
+    "Tree.from_nested": (lambda c: bind(rj.Tree.from_nested, c.tree.to_nested()), 1000),
+    "mallows": (lambda c: bind(rj.mallows, c.order, 1.0), 1000),
+    "generalized_mallows": (lambda c: bind(rj.generalized_mallows, c.order, c.theta), 1000),
     "from_ranks": (lambda c: bind(rj.Rankings.from_ranks, c.ranks), 1000),
     "from_orders": (lambda c: bind(rj.Rankings.from_orders, np.argsort(c.ranks)), 1000),
     "pair_counts": (lambda c: c.data.pair_counts, 1000),
+    "PairCounts": (lambda c: bind(rj.PairCounts, c.pairs.counts), 1000),
+    "to_frame": (lambda c: c.data.to_frame, 1000),
     "read, CSV": (lambda c: bind(rj.read, c.file("ranks.csv")), 1000),
     "read, PrefLib": (lambda c: bind(rj.read, c.file("ranks.soc")), 1000),
     "write, CSV": (lambda c: bind(c.data.write, "ranks.csv"), 1000),
+    "write, PrefLib": (lambda c: bind(c.data.write, "ranks.soc"), 1000),
     "fit": (lambda c: bind(rj.fit, c.data), 1000),
     "fit, top 3": (lambda c: bind(rj.fit, c.ballots), 1000),
     "fit, gmm": (lambda c: bind(rj.fit, c.data, "gmm"), 1000),
     "fit, mallows": (lambda c: bind(rj.fit, c.data, "mallows"), 1000),
     "fit, 2 components": (lambda c: bind(rj.fit, c.data, components=2), 100),
     "struct_by_dp": (lambda c: bind(rj.search.struct_by_dp, c.pairs, c.order), 1000),
+    "exact_search": (lambda c: bind(rj.search.exact_search, c.pairs), 14),
+    "local_search": (lambda c: bind(rj.search.local_search, c.pairs), 100),
+    "kemeny_ranking": (lambda c: bind(rj.search.kemeny_ranking, c.pairs), 1000),
+    "signed_chain": (lambda c: bind(rj.search.signed_chain, c.pairs), 100),
     "sa_search": (lambda c: bind(rj.search.sa_search, c.pairs), 100),
     "astar": (lambda c: bind(rj.search.astar, c.pairs), 100),
     "beam_search": (lambda c: bind(rj.search.beam_search, c.pairs), 1000),
@@ -121,6 +158,9 @@ ON_HOST: dict[str, Entry] = {
     "bootstrap": (lambda c: bind(rj.bootstrap, c.data), 100),
     "compare": (lambda c: bind(rj.compare, c.data), 33),
     "Fit.score": (lambda c: bind(c.fit.score, c.data), 1000),
+    "Fit.responsibilities": (lambda c: bind(c.fit.responsibilities, c.data), 1000),
+    "Fit.top_k": (lambda c: bind(c.fit.top_k, 3), 1000),
+    "print a Fit": (lambda c: bind(str, c.fit), 1000),
     "Fit.save": (lambda c: bind(c.fit.save, "fit.json"), 1000),
     "load": (lambda c: bind(rj.load, c.file("fit.json")), 1000),
     "Fit.plot": (lambda c: bind(lambda f: f.plot().savefig(io.BytesIO()), c.fit), 1000),
@@ -128,11 +168,13 @@ ON_HOST: dict[str, Entry] = {
     "rimjax score": (lambda c: _command("score", c.file("fit.json"), c.file("ranks.csv")), 1000),
     "rimjax sample": (lambda c: _command("sample", c.file("fit.json"), "-n", c.rows), 1000),
     "rimjax compare": (lambda c: _command("compare", c.file("ranks.csv")), 14),
+    "rimjax run": (lambda c: _run(c.config()), 33),
 }
 CALLS = IN_JAX | ON_HOST
 BY_ROWS = (
     *("log_prob", "log_prob, top 3", "sample", "complete, top 3", "fit_theta", "fit_theta, top 3"),
-    *("from_ranks", "read, CSV", "read, PrefLib", "write, CSV", "fit", "fit, top 3"),
+    *("from_ranks", "read, CSV", "read, PrefLib", "write, CSV", "write, PrefLib"),
+    *("fit", "fit, top 3", "fit, 2 components", "bootstrap", "Fit.score", "rimjax fit"),
 )
 BY_SHAPE = "log_prob", "log_prob, top 3", "sample", "fit_theta", "pair_marginals", "fit"
 
@@ -165,6 +207,10 @@ def main(only: re.Pattern[str]) -> None:
         heading(title, *cases, "first call adds", "peak memory")
         for name in names:
             if only.search(f"{title}: {name}"):
-                cells, peak = isolated(measure, name, list(cases.values()))
+                try:
+                    cells, peak = isolated(measure, name, list(cases.values()))
+                except inputs.Unavailable as reason:
+                    row(name, reason, *[""] * (len(cases) + 1))
+                    continue
                 memory = "" if name.startswith("rimjax") else f"{peak / 1e9:.2f} GB"
                 row(name, *cells, memory)

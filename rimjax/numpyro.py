@@ -14,7 +14,7 @@ try:
     from numpyro.distributions.util import validate_sample
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'rimjax.numpyro needs NumPyro: run pip install ".[numpyro]" in the rimjax checkout',
+        "rimjax.numpyro needs NumPyro, the extra rimjax[numpyro]: pip install numpyro",
         name=error.name,
     ) from error
 

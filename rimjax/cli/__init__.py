@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import re
 import sys
 
 from rimjax._text import printable
@@ -28,16 +27,7 @@ def main() -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except (ValueError, ModuleNotFoundError) as error:
-        _fail(str(error) if sys.argv[1:2] == ["run"] else as_options(str(error)))
-
-
-def as_options(message: str) -> str:
-    """Respell the library's `name=value` as the command's options."""
-    message = message.replace("header=False", "--no-header").replace("header=True", "--header")
-    names = "unranked|layout|columns|items|counts|weights|gaps|missing|sheet|separator|encoding"
-    pattern = rf"\b({names}|search|components|header)=(?:\"([^\"]*)\"|(\d+))?"
-    message = re.sub(pattern, lambda m: f"--{m[1]} {m[2] or m[3] or ''}".rstrip(), message)
-    return message.replace("time_limit", "--time-limit")
+        _fail(str(error))
 
 
 def _fail(message: str) -> None:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import rimjax as rj
-from rimjax.cli.options import announce_compiling, check_outputs, note, reads_rankings
+from rimjax.cli.options import (
+    announce_compiling,
+    check_outputs,
+    naming_options,
+    note,
+    reads_rankings,
+)
 from rimjax.cli.run import run
 
 if TYPE_CHECKING:
@@ -78,18 +82,17 @@ def fit(
             data, family, search=search, components=components, seed=seed, time_limit=time_limit
         )
     except Interrupted as interrupt:
-        with _showing(interrupt.best, None, as_json):
-            if output and not output.exists():  # an unfinished model never replaces a saved one
-                interrupt.best.save(output)
+        # An unfinished model never replaces a saved one.
+        _save_and_print(
+            interrupt.best, None, None if output and output.exists() else output, as_json
+        )
         raise
     resampled = None
     try:
         if bootstrap:
             resampled = resample(result, data, bootstrap, seed)
     finally:
-        with _showing(result, resampled, as_json):
-            if output:
-                result.save(output)
+        _save_and_print(result, resampled, output, as_json)
     if groups:
         _write_groups(result, data, groups)
     if plot:
@@ -141,7 +144,8 @@ def sample(
     if count * len(result.items) > _MAX_SAMPLE_CELLS:
         raise ValueError(f"--count times the number of items is at most {_MAX_SAMPLE_CELLS:,}")
     ranks = result.model.sample(jax.random.key(seed), (count,))
-    rj.Rankings.from_ranks(ranks, result.items).write(output or sys.stdout, layout)
+    with naming_options():
+        rj.Rankings.from_ranks(ranks, result.items).write(output or sys.stdout, layout)
 
 
 @app.command()
@@ -180,13 +184,13 @@ def _read(file: Path, reading: dict[str, Any]) -> Rankings:
     return data
 
 
-@contextlib.contextmanager
-def _showing(result: Fit, resampled: Any, as_json: bool) -> Iterator[None]:
-    """Print after saving, even if that fails, so that one failure never loses a fit."""
+def _save_and_print(result: Fit, resampled: Any, output: Path | None, as_json: bool) -> None:
+    """Print even if saving fails, so that one failure never loses a fit."""
     from rimjax.fitting.storage import to_json
 
     try:
-        yield
+        if output:
+            result.save(output)
     finally:
         extra = {} if resampled is None else {"bootstrap": resampled.to_dict()}
         print(to_json(result, **extra).rstrip() if as_json else resampled or result, flush=True)

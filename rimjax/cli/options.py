@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import functools
 import inspect
 import os
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,7 +39,8 @@ def reads_rankings(command: Callable[..., None]) -> Callable[..., None]:
         reading = {name: arguments.pop(name) for name in _READ_OPTIONS}
         if reading["columns"] and len(reading["columns"]) == 1:
             reading["columns"] = reading["columns"][0]
-        command(reading=reading, **arguments)
+        with naming_options():
+            command(reading=reading, **arguments)
 
     signature = inspect.signature(command, eval_str=True)
     parameters = [p for p in signature.parameters.values() if p.name != "reading"]
@@ -52,6 +55,19 @@ def reads_rankings(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {p.name: p.annotation for p in parameters}
     return with_options
+
+
+@contextlib.contextmanager
+def naming_options() -> Iterator[None]:
+    """Respell the `name=value` in the library's errors as the command's options."""
+    try:
+        yield
+    except ValueError as error:
+        text = str(error).replace("header=False", "--no-header").replace("header=True", "--header")
+        names = "|".join([*_READ_OPTIONS, "search", "components"])
+        pattern = rf"\b({names})=(?:\"([^\"]*)\"|(\d+))?"
+        text = re.sub(pattern, lambda m: f"--{m[1]} {m[2] or m[3] or ''}".rstrip(), text)
+        raise ValueError(text.replace("time_limit", "--time-limit")) from None
 
 
 def check_outputs(inputs: list[Path], outputs: list[Path | None]) -> None:

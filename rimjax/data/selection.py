@@ -94,7 +94,7 @@ def _only_question(table: Table, free: list[Column], layout: str | None) -> list
 def _are_items_too(columns: list[Column], most: int) -> bool:
     """Whether these numeric columns have the small values of ranks, and are not ids or weights."""
     columns = [one for one in columns if not _may_be_bookkeeping(one)]
-    numbers = (number_in(cell) or 0 for column in columns for cell in set(column.sample))
+    numbers = (number_in(cell) or 0 for column in columns for cell in column.sample)
     return bool(columns) and all(0 <= number <= most for number in numbers)
 
 
@@ -144,14 +144,14 @@ def _plain_columns(table: Table, free: list[Column], options: Options) -> list[C
             return chosen
     strays = [one for one in text if shared and one not in shared]
     if not table.has_header or options.layout == "orders":  # an item may always have one place
-        strays = [one for one in strays if len(set(one.sample)) > (1 if table.has_header else 2)]
+        strays = [one for one in strays if len(one.sample) > (1 if table.has_header else 2)]
     _refuse_strays([one for one in numeric if one not in shared] + strays)
     return free
 
 
 def _sharing_cells(columns: list[Column]) -> set[Column]:
     """The columns that have a value in common with another, as the columns of orders do."""
-    cells = [{fold(cell) for cell in set(column.sample)} for column in columns]
+    cells = [{fold(cell) for cell in column.sample} for column in columns]
     times = Counter(cell for values in cells for cell in values)
     return {one for one, values in zip(columns, cells) if any(times[cell] > 1 for cell in values)}
 
@@ -225,7 +225,7 @@ def _are_numbered(columns: list[Column]) -> bool:
 
 def has_ordinals(columns: list[Column]) -> bool:
     """Whether the cells are like `2nd`, which cannot be a rating or an item's number."""
-    return all(number_in(cell) is None for column in columns for cell in set(column.sample))
+    return all(number_in(cell) is None for column in columns for cell in column.sample)
 
 
 def is_written(columns: list[Column]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import warnings
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -85,23 +85,24 @@ def _lacks_corner(headers: Record, body: list[Record]) -> bool:
 
 
 def _parse(text: str, separator: str, head: list[Record]) -> pd.DataFrame:
-    if (cells := read_digits(text, separator, max(map(len, head)))) is not None:
+    width = max(map(len, head))
+    if (cells := read_digits(text, separator, width)) is not None:
         return cells
     try:
-        return _read_csv(text, separator, head, max(map(len, head)))
+        return _read_csv(text, separator, head, width)
     except pd.errors.ParserError:  # a later row may be longer than those at the top
-        width = max(len(record) for _, _, record in records(text, separator))
+        width = max(width, max(len(record) for _, _, record in records(text, separator)))
     _check_width(width)
     try:
-        return _read_csv(text, separator, head, max(width, *map(len, head)))
+        return _read_csv(text, separator, head, width)
     except pd.errors.ParserError as error:
         raise ValueError(f"a quote is never closed, or the file is cut off ({error})") from error
 
 
 def _read_csv(text: str, separator: str, head: list[Record], width: int) -> pd.DataFrame:
     """Cells as text. Categories are quick to parse, except for ids and times, which all differ."""
-    distinct = [len({record[at] for record in head if at < len(record)}) for at in range(width)]
-    dtypes = {str(at): object if distinct[at] > 500 else "category" for at in range(width)}
+    varied = {at for at, cells in enumerate(zip_longest(*head)) if len(set(cells)) > 500}
+    dtypes = {str(at): object if at in varied else "category" for at in range(width)}
     # A row of blanks keeps pandas from taking categories such as 007 for numbers.
     top = "".join(separator.join(row) + "\n" for row in (dtypes, ['" "'] * width))
     return pd.read_csv(

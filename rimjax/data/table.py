@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -76,19 +77,21 @@ class Column:
         return row, self.labels[self.codes[row]]
 
     @cached_property
-    def sample(self) -> list[str]:
-        """Some of the filled cells, with their repeats."""
+    def sample(self) -> Counter[str]:
+        """Some of the filled cells, with how often each occurs."""
         filled = np.array([bool(one) and one.lower() not in NOT_AVAILABLE for one in self.labels])
         codes = self.codes[:_SAMPLED_ROWS]
         if len(codes) and not filled[codes].any():
             codes = self.codes[filled[self.codes]][:_SAMPLED_ROWS]
-        return [self.labels[code] for code in codes.tolist() if filled[code]]
+        found, sample = np.unique(codes[filled[codes]], return_counts=True), Counter[str]()
+        for code, times in zip(found[0].tolist(), found[1].tolist()):
+            sample[self.labels[code]] += times
+        return sample
 
     @cached_property
     def rank_share(self) -> float:
         """The share of the filled cells that look like ranks."""
-        is_rank = {cell: rank_in(cell) is not None for cell in set(self.sample)}
-        return sum(is_rank[cell] for cell in self.sample) / max(len(self.sample), 1)
+        return self._share(lambda cell: rank_in(cell) is not None)
 
     @property
     def is_numeric(self) -> bool:
@@ -100,9 +103,11 @@ class Column:
 
     @property
     def has_lists(self) -> bool:
-        return (
-            sum(bool(re.search(r"\S\s*[;>]", cell)) for cell in self.sample) > len(self.sample) / 4
-        )
+        return self._share(lambda cell: re.search(r"\S\s*[;>]", cell) is not None) > 0.25
+
+    def _share(self, test: Callable[[str], bool]) -> float:
+        passed = sum(times for cell, times in self.sample.items() if test(cell))
+        return passed / max(self.sample.total(), 1)
 
     @cached_property
     def stem(self) -> str | None:

@@ -47,7 +47,9 @@ def _on_dask(cells: list[Cell], workers: int, address: str | None) -> Results:
     try:
         from distributed import Client, LocalCluster, as_completed
     except ModuleNotFoundError:
-        raise ValueError("the dask backend needs: pip install '.[dask]', in the checkout") from None
+        raise ValueError(
+            "the dask backend needs the extra rimjax[dask]: pip install distributed"
+        ) from None
 
     with contextlib.ExitStack() as stack:
         cluster = address or stack.enter_context(
