@@ -6,8 +6,7 @@ import csv
 import datetime
 import gzip
 import os
-from collections.abc import Callable
-from itertools import groupby
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -18,7 +17,7 @@ from rimjax._text import printable
 from rimjax.data import cells
 from rimjax.data.draft import refuse_options
 from rimjax.data.items import listing
-from rimjax.data.places import lengths_of, tied_rows
+from rimjax.data.places import lengths_of, row_blocks, tied_rows
 from rimjax.data.preflib import KINDS, MAX_DIGITS
 from rimjax.data.reading import format_of
 
@@ -117,8 +116,7 @@ def _preflib_writer(data: Rankings, kind: str, file_name: str) -> Writer:
             "weights: write a .csv file"
         )
     counts: dict[str, int] = {}
-    for row, (ranks, count) in enumerate(zip(data.ranks, data.counts.tolist())):
-        order = _order_text(ranks, kind, row)
+    for order, count in zip(_order_texts(data.ranks, kind), data.counts.tolist()):
         counts[order] = counts.get(order, 0) + int(count)
     today = datetime.date.today().isoformat()
     fields = {
@@ -140,18 +138,26 @@ def _preflib_writer(data: Rankings, kind: str, file_name: str) -> Writer:
     return lambda stream: stream.writelines(lines)
 
 
-def _order_text(ranks: np.ndarray, kind: str, row: int) -> str:
-    """One data line's order. Unranked items and a tie for last place stand in for each other."""
-    places = [-1, *ranks.tolist()]
-    order = (np.argsort(ranks, kind="stable") + 1).tolist()
-    groups = [list(map(str, group)) for _, group in groupby(order, places.__getitem__)]
-    is_unranked = places[order[-1]] == len(ranks)
-    ends_in_tie = len(groups) > 1 and len(groups[-1]) > 1
-    if (kind in ("soi", "toi") and is_unranked) or (kind == "soi" and ends_in_tie):
-        groups.pop()
-    if kind in ("soc", "soi") and any(len(group) > 1 for group in groups):
-        raise ValueError(
-            f"row {row} has {'unranked items' if kind == 'soc' and is_unranked else 'a tie'}, "
-            f"which a .{kind} file cannot hold: write a .toi file"
-        )
-    return ",".join(group[0] if len(group) == 1 else f"{{{','.join(group)}}}" for group in groups)
+def _order_texts(ranks: np.ndarray, kind: str) -> Iterator[str]:
+    """Each data line's order. Unranked items and a tie for last place stand in for each other."""
+    n = ranks.shape[1]
+    forms = "{}", "{{{}", "{}}}"  # plain, opening a tie, closing one
+    tokens = np.array([[form.format(at + 1) for at in range(n)] for form in forms], object)
+    for block in row_blocks(len(ranks), n):
+        order = np.argsort(ranks[block], axis=1, kind="stable")
+        places = np.take_along_axis(ranks[block], order, axis=1)
+        ahead_of_last, is_unranked = (places < places[:, -1:]).sum(axis=1), places[:, -1] == n
+        ends_in_tie = (ahead_of_last > 0) & (ahead_of_last < n - 1)
+        is_cut = is_unranked & (kind in ("soi", "toi")) | ends_in_tie & (kind == "soi")
+        lengths = np.where(is_cut, ahead_of_last, n)
+        tied = np.pad(np.diff(places) == 0, ((0, 0), (1, 1)))  # with the place before
+        faulty = (tied & (np.arange(n + 1) < lengths[:, None])).any(axis=1)
+        if kind in ("soc", "soi") and faulty.any():
+            row = int(faulty.argmax())
+            fault = "unranked items" if kind == "soc" and is_unranked[row] else "a tie"
+            raise ValueError(
+                f"row {block.start + row} has {fault}, which a .{kind} file cannot hold: "
+                "write a .toi file"
+            )
+        cells = tokens[np.diff(tied.astype(np.int8)), order].tolist()
+        yield from (",".join(row[:length]) for row, length in zip(cells, lengths.tolist()))

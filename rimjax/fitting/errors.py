@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from rimjax.data import Rankings
@@ -10,6 +12,7 @@ from rimjax.model import RIM, Mixture
 from rimjax.search.problem import Data, Family
 from rimjax.search.rows import Rows
 
+_CELLS_PER_BLOCK = 2**22
 _NO_INFORMATION = 1e-13  # of a node's pairs: below this, the curvature is rounding
 
 
@@ -37,22 +40,37 @@ def mixture_errors(
     model: Mixture, capped: np.ndarray, data: Rankings, family: Family
 ) -> np.ndarray:
     """From the rows' outer products of gradients, so that doubt about membership counts."""
-    rows = Rows(data.ranks)
-    shares = responsibilities(model, rows)
-    blocks = [
-        shares[:, [k]] * _pool(np.concatenate([*rows.gradients(part)]), family)
-        for k, part in enumerate(components_of(model))
-    ]
-    gradients = np.hstack([*blocks, (shares - model.weights)[:, 1:]])
-    weighted = gradients * np.sqrt(data.weights / data.weights.sum())[:, None]
-    _, sizes, directions = np.linalg.svd(weighted, full_matrices=False)
+    triangle = None
+    for block, gradients in _mixture_gradients(model, data, family):
+        weighted = gradients * np.sqrt(data.weights[block, None] / data.weights.sum())
+        stacked = weighted if triangle is None else np.vstack([triangle, weighted])
+        triangle = np.linalg.qr(stacked, mode="r")
+    _, sizes, directions = np.linalg.svd(np.asarray(triangle), full_matrices=False)
     known = sizes > 1e-7 * sizes.max(initial=0)
     sizes, directions = sizes[known], directions[known]
-    influence = (gradients @ directions.T / sizes**2) @ directions
-    variance = squared_shares(data.weights, data.counts) @ influence**2
+    squares = squared_shares(data.weights, data.counts)
+    variance = sum(
+        squares[block] @ ((gradients @ directions.T / sizes**2) @ directions) ** 2
+        for block, gradients in _mixture_gradients(model, data, family)
+    )
     errors = np.where((directions**2).sum(axis=0) > 1 - 1e-6, np.sqrt(variance), np.inf)
-    errors = errors[: len(blocks) * blocks[0].shape[1]].reshape(len(blocks), -1)
+    errors = errors[: 1 - len(capped)].reshape(len(capped), -1)
     return np.where(capped, np.inf, errors)  # outer products say nothing at a cap
+
+
+def _mixture_gradients(
+    model: Mixture, data: Rankings, family: Family
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Blocks of rows, with their gradients in every theta and then in the free logits."""
+    size = max(_CELLS_PER_BLOCK // (len(model.logits) * model.num_items), 4096)
+    for first in range(0, len(data), size):
+        rows = Rows(data.ranks[first : first + size])
+        shares = responsibilities(model, rows)
+        thetas = [
+            shares[:, [k]] * _pool(np.concatenate([*rows.gradients(part)]), family)
+            for k, part in enumerate(components_of(model))
+        ]
+        yield slice(first, first + size), np.hstack([*thetas, (shares - model.weights)[:, 1:]])
 
 
 def _pool(by_node: np.ndarray, family: Family) -> np.ndarray:

@@ -54,7 +54,7 @@ def _pair_marginals(tree: Tree, theta: Array) -> Array:
         return jnp.zeros((1, 1), theta.dtype)
     plan, leaf = _plan_insertions(tree), jnp.arange(n)
 
-    def slots_to_leaves(table: Array, _: None) -> tuple[Array, None]:
+    def slots_to_leaves(table: Array, _: Any) -> tuple[Array, None]:
         """Average the rows over each leaf's slots in the side that it is on, and transpose."""
         columns = jnp.pad(table.T, ((0, 0), (0, n)))
 

@@ -64,7 +64,7 @@ def likely_knot(nodes: Nodes, row: int, share: float) -> int:
 
 
 @kernel
-def fill_row(nodes: Nodes, left: int, right: int, first: int, end: int, row: np.ndarray) -> None:
+def fill_row(nodes: Nodes, left: int, right: int, first: Any, end: Any, row: np.ndarray) -> None:
     """The bins from `first` up to `end`."""
     last_square = last_cost = last_knot = 0.0
     for edge in range(first, end + 1):

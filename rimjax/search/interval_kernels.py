@@ -22,7 +22,7 @@ _BLOCK = 128  # intervals solved together
 
 
 @inline_kernel
-def interval(first: int, last: int) -> int:
+def interval(first: Any, last: Any) -> int:
     return last * (last + 1) // 2 + first
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from rimjax._jit import inline_kernel, kernel
@@ -68,7 +70,7 @@ def reinsert(
 
 
 @kernel
-def pack_cycles(margins: np.ndarray, long_cycles: bool) -> np.ndarray:
+def pack_cycles(margins: np.ndarray, long_cycles: Any) -> np.ndarray:
     """Greedily pack majority cycles that have one pair against the given order of the items.
 
     Every order breaks every cycle, so the weight packed bounds the regret from below. Returns

@@ -62,7 +62,7 @@ def node_cost(nodes: Nodes, terms: Any, margin: float, guess: int = 0) -> tuple[
 
 
 @inline_kernel
-def solve(nodes: Nodes, terms: Any, against: float, guess: int = 0) -> tuple[float, float]:
+def solve(nodes: Nodes, terms: Any, against: float, guess: Any = 0) -> tuple[float, float]:
     """The minimum over t >= 0 of the cost with v = `against`, and where it lies.
 
     A right `guess` of the knot before it saves the search.

@@ -64,3 +64,11 @@ def test_a_seed_repeats_and_a_fixed_tree_holds():
     assert nested_trees(rj.fit(data, components=2, tree=TREES[0])) == [TREES[0]] * 2
     with pytest.raises(ValueError, match="rankings themselves"):
         rj.fit(data.pair_counts(), components=2)
+
+
+def test_standard_errors_do_not_depend_on_the_blocks_of_rows(monkeypatch):
+    data = rj.Rankings.from_ranks(planted(6000), weights=np.linspace(1, 2, 6000))
+    whole = rj.fit(data, components=2, tree=TREES[0]).stderr
+    monkeypatch.setattr("rimjax.fitting.errors._CELLS_PER_BLOCK", 1)
+    assert np.isfinite(whole).all()
+    assert_allclose(rj.fit(data, components=2, tree=TREES[0]).stderr, whole, rtol=1e-9)
