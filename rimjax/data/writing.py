@@ -159,5 +159,5 @@ def _order_texts(ranks: np.ndarray, kind: str) -> Iterator[str]:
                 f"row {block.start + row} has {fault}, which a .{kind} file cannot hold: "
                 "write a .toi file"
             )
-        cells = tokens[np.diff(tied.astype(np.int8)), order].tolist()
+        cells = tokens[tied[:, 1:].astype(np.int8) - tied[:, :-1], order].tolist()
         yield from (",".join(row[:length]) for row, length in zip(cells, lengths.tolist()))
