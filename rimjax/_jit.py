@@ -36,14 +36,14 @@ def fused_kernel(function: F) -> F:
 
 def _compile(function: F, **options: Any) -> F:
     # Numba's cache misses edits to callees in other files. It files entries by qualified name,
-    # so the name carries a digest of this file and of the kernels that it imports.
+    # so the name carries a digest of this file, the options and the kernels that it imports.
     imported = sorted(
         value.py_func.__qualname__
         for value in function.__globals__.values()
         if is_jitted(value) and value.py_func.__module__ != function.__module__
     )
     source = function.__globals__["__loader__"].get_data(function.__globals__["__file__"])
-    function.__qualname__ += f"_{zlib.crc32(source + ' '.join(imported).encode()):08x}"
+    function.__qualname__ += f"_{zlib.crc32(source + repr((imported, options)).encode()):08x}"
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with contextlib.suppress(RuntimeError):  # raised where no cache folder is writable
         compiled.enable_caching()

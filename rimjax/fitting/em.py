@@ -23,7 +23,9 @@ from rimjax.search.rows import Rows
 MAX_COMPONENTS = 100
 
 # Work is counted in ranks scored, never in seconds, so that a seed repeats.
-_FIRST_ROUND_WORK, _FIXED_WORK = 5e8, 60_000
+_FIRST_ROUND_WORK = 5e8
+_FIXED_WORK = 60_000  # the Python of one component's step
+_THREADED_WORK = 45_000  # below this, a step runs mostly in Python
 _ROUND_STEPS = 20
 _MAX_STEPS = 500
 _CONVERGED = 1e-7
@@ -82,7 +84,7 @@ class ExpectationMaximisation:
         work = rows * n * (3 if self._ties else 1) + 10 * n * n
         round_work = _ROUND_STEPS * self._count * (_FIXED_WORK + work)
         starts = int(np.clip(_FIRST_ROUND_WORK / round_work, 8, 48))
-        each = functools.partial(self._clock.map, light=work < 0.75 * _FIXED_WORK)
+        each = functools.partial(self._clock.map, light=work < _THREADED_WORK)
         self._planned = 2 * starts * _ROUND_STEPS + 200
         self._field = self._attempts = [_Attempt(rng) for rng in self._rng.spawn(starts)]
         while len(self._field) > 2:

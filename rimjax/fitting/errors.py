@@ -54,7 +54,8 @@ def mixture_errors(
         for block, gradients in _mixture_gradients(model, data, family)
     )
     errors = np.where((directions**2).sum(axis=0) > 1 - 1e-6, np.sqrt(variance), np.inf)
-    errors = errors[: 1 - len(capped)].reshape(len(capped), -1)
+    free_logits = len(capped) - 1
+    errors = errors[: len(errors) - free_logits].reshape(len(capped), -1)
     return np.where(capped, np.inf, errors)  # outer products say nothing at a cap
 
 

@@ -2,6 +2,7 @@
 
 A node's merge can be made by inserting one side's items, one at a time, among the other side's. So
 from any leaf up to the root, every other item is inserted once, and moves the leaf on by 0 or 1.
+No chance is found by subtraction, so that small ones keep their relative precision.
 """
 
 from __future__ import annotations
@@ -44,7 +45,7 @@ def _rank_marginals(tree: Tree, theta: Array) -> Array:
     if tree.num_items == 1:
         return jnp.ones((1, 1), theta.dtype)
     places, _ = _follow(tree, theta, _plan_insertions(tree), lambda *_: (None, None), None)
-    return _unit(places[jnp.argsort(tree.order)])
+    return (places / places.sum(axis=1, keepdims=True))[jnp.argsort(tree.order)]
 
 
 def _pair_marginals(tree: Tree, theta: Array) -> Array:
@@ -69,9 +70,10 @@ def _pair_marginals(tree: Tree, theta: Array) -> Array:
         _, averages = _follow(tree, theta, plan, average, jnp.zeros_like(table))
         return averages[plan.step_of_slot, leaf[:, None]].T, None
 
-    ahead = jnp.triu(jax.lax.scan(slots_to_leaves, _slots_ahead(tree, theta), length=2)[0], 1)
-    position = jnp.argsort(tree.order)
-    return _unit((ahead + jnp.tril(1 - ahead.T, -1))[position][:, position])
+    ahead = jax.lax.scan(slots_to_leaves, _slots_ahead(tree, theta), length=2)[0]
+    itself, position = leaf[:, None] == leaf[None], jnp.argsort(tree.order)
+    shares = jnp.where(itself, 0, ahead) / jnp.where(itself, 1, ahead + ahead.T)
+    return shares[position][:, position]
 
 
 def _plan_insertions(tree: Tree) -> _Insertions:
@@ -89,26 +91,31 @@ def _follow(
 ) -> tuple[Float[Array, "n n"], Any]:
     """Each leaf's chances over places, and what `watch(memory, places, size)` saw on the way.
 
-    With [j] = 1 + q + ... + q^(j - 1), an item inserted among s lands ahead of place p with chance
-    [p + 1] / [s + 1] if it prefers the front, and q^(s - p) times that if it prefers the back.
+    With [j] = 1 + q + ... + q^(j - 1), an item inserted among s lands ahead of place p with weight
+    [p + 1] and behind it with weight [s - p]. The end that it does not prefer pays q for each slot
+    at the other.
     """
     n = tree.num_items
     leaf, place = jnp.arange(n), jnp.arange(n, dtype=theta.dtype)[None]
     negative, t = sign_and_size(theta)
     log_sums = traced_log_factor(t[:, None], place + 1, jnp.ones_like(place))
+    backwards = jnp.pad(log_sums[:, ::-1], ((0, 0), (0, n)))
 
-    def settle(places: Array, moving: Array) -> Array:
-        return places - moving + jnp.pad(moving[:, :-1], ((0, 0), (1, 0)))
+    def settle(staying: Array, moving: Array) -> Array:
+        return staying + jnp.pad(moving[:, :-1], ((0, 0), (1, 0)))
 
     # Moves settle a step late, since XLA does not vectorise what it fuses into a shift.
     @jax.checkpoint
     def insert(state: Any, size: Array) -> Any:
         places, node = settle(*state[:2]), plan.node[size - 1]
         memory, seen = watch(state[2], places, size)
-        rate = jnp.where((leaf <= node) != negative[node], t[node], 0)[:, None]
-        log_chance = log_sums[node] - log_sums[node, size][:, None]
-        log_chance -= rate * jnp.maximum(size.astype(t.dtype) - place, 0)
-        return (places, places * jnp.exp(log_chance), memory), seen
+        to_back, rate = ((leaf <= node) != negative[node])[:, None], t[node][:, None]
+        after = jnp.maximum(size.astype(t.dtype) - place, 0)
+        ahead = log_sums[node] - jnp.where(to_back, rate, 0) * after
+        behind = jax.lax.dynamic_slice_in_dim(backwards, n - size, n, axis=1)[node]
+        behind -= jnp.where(to_back, 0, rate) * (place + 1)
+        total = log_sums[node, size][:, None]
+        return (places * jnp.exp(behind - total), places * jnp.exp(ahead - total), memory), seen
 
     nowhere = jnp.zeros((n, n), theta.dtype)
     state, seen = jax.lax.scan(insert, (nowhere.at[:, 0].set(1), nowhere, memory), leaf[1:])
@@ -116,15 +123,18 @@ def _follow(
 
 
 def _slots_ahead(tree: Tree, theta: Array) -> Float[Array, "n n"]:
-    """Above the diagonal: the chance that a slot of a node's left side leads one of its right."""
+    """The chance that one slot leads another, in the merge of the node that separates them."""
     n, merges = tree.num_items, plan_merges(tree)
-    passed_by_at_most = jnp.cumsum(_move_chances(merges, theta), axis=1)
+    chances = _move_chances(merges, theta)
     steps = jnp.arange(len(merges.node), dtype=jnp.int32)
     last_step = jnp.zeros(n - 1, jnp.int32).at[merges.node].max(jnp.where(merges.real, steps, 0))
     node, (a, b) = jnp.maximum(joining_nodes(tree), 0), jnp.indices((n, n), jnp.int32)
     i, j, flipped = a - tree.lo[node], b - node - 1, merges.flipped[node]
-    leads = passed_by_at_most[last_step[node] - jnp.where(flipped, j, i), jnp.where(flipped, i, j)]
-    return jnp.triu(jnp.where(flipped, 1 - leads, leads), 1)
+    step, large = last_step[node] - jnp.where(flipped, j, i), jnp.where(flipped, i, j)
+    leads = jnp.cumsum(chances, axis=1)[step, large]
+    trails = jax.lax.cumsum(chances, axis=1, reverse=True)[step, large + 1]
+    left, right = jnp.where(flipped, trails, leads), jnp.where(flipped, leads, trails)
+    return jnp.triu(left, 1) + jnp.triu(right, 1).T
 
 
 def _move_chances(merges: Merges, theta: Array) -> Float[Array, "steps n"]:
@@ -150,8 +160,3 @@ def _move_chances(merges: Merges, theta: Array) -> Float[Array, "steps n"]:
     chance = jax.nn.softmax(log_weight, axis=1, where=x <= large)
     mirrored = jnp.take_along_axis(chance, jnp.where(x <= large, large - x, x), axis=1)
     return jnp.where(negative, mirrored, chance)
-
-
-def _unit(chance: Array) -> Array:
-    """Rounding can leave a probability just outside [0, 1]."""
-    return jnp.where(chance < 0, 0, jnp.where(chance > 1, 1, chance))

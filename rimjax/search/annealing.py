@@ -13,6 +13,7 @@ from rimjax.search.intervals import best_tree_on_order
 from rimjax.search.record import Run
 
 _BATCH = 16
+_THREADED_ITEMS = {"complete": 40, "partial": 10}  # below these, a refit runs mostly in Python
 
 
 def anneal(run: Run, steps: int, beta: float, max_proposals: int) -> None:
@@ -42,9 +43,10 @@ def _proposals(run: Run, model: RIM, count: int) -> Iterator[tuple[Tree, float]]
         tree, _ = best_tree_on_order(problem, order, clock)
         return best_tree_on_order(problem, problem.canonical(tree).order, clock)
 
+    light = problem.n < _THREADED_ITEMS["complete" if problem.ties is None else "partial"]
     for first in range(0, count, _BATCH):
         orders = _draw_orders(model, run.rng)[: count - first]
-        yield from run.clock.map(refit, orders, light=problem.is_light)
+        yield from run.clock.map(refit, orders, light)
 
 
 def _draw_orders(model: RIM, rng: np.random.Generator) -> np.ndarray:

@@ -23,7 +23,7 @@ NO_CHORDS = np.zeros((0, BINS, 4))
 _MAX_SIZE, _MAX_THIN_SIDE = 256, 8
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=2)
 def chord_table(n: int) -> np.ndarray:
     """`[row, bin]` has the intercept and slope of a chord, and of theta's knot as a line in x."""
     chords = np.empty((chord_row(n + 1, 1), BINS, 4))

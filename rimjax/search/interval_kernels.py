@@ -1,14 +1,9 @@
-"""The inner loops of the dynamic program over the intervals of an order.
-
-Tables are indexed `[size, first]`, so that one shape of split runs along rows, and vectorises.
-`corner` is the margin of all before an interval over the interval, `best` the cost of its best
-tree, and `cut` the size of that tree's left side.
-"""
+"""The inner loops of the dynamic program over the intervals of an order."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +14,14 @@ from rimjax.search.splits import split_cost
 from rimjax.search.ties import Ties, add_item, bit_set, shift_histogram, unusual_groups
 
 _BLOCK = 128  # intervals solved together
+
+
+class Tables(NamedTuple):
+    """By interval, as `[size, first]`, so that the splits of one shape run along rows."""
+
+    corner: np.ndarray  # the margin over the interval of all that comes before it
+    best: np.ndarray  # the cost of its best tree
+    cut: np.ndarray  # the size of that tree's left side
 
 
 @inline_kernel
@@ -53,7 +56,9 @@ def start_tables(margins: np.ndarray, order: np.ndarray, corner: Any, best: Any)
 
 
 @kernel
-def solve_intervals(nodes: Nodes, tied: Any, tables: Any, job: tuple[int, int, int, int]) -> None:
+def solve_intervals(
+    nodes: Nodes, tied: Any, tables: Tables, job: tuple[int, int, int, int]
+) -> None:
     """Rank each interval's splits by their floors, then decide among them with exact costs.
 
     `job` is a range of sizes, and which of how many parts of each size's intervals to solve.
@@ -62,15 +67,16 @@ def solve_intervals(nodes: Nodes, tied: Any, tables: Any, job: tuple[int, int, i
     floors, spare = np.empty((end_size, _BLOCK)), np.empty((1, BINS, 4))
     lowest, choice = np.empty(_BLOCK), np.empty(_BLOCK, np.int64)
     for size in range(first_size, end_size):
-        intervals = len(tables[0]) - size
+        intervals = len(tables.best) - size
         stop = intervals * (part + 1) // parts
         for start in range(intervals * part // parts, stop, _BLOCK):
-            block = np.uint64(start), np.uint64(min(stop - start, _BLOCK))
-            for i in range(block[1]):
+            count = np.uint64(min(stop - start, _BLOCK))
+            block = np.uint64(start), count
+            for i in range(count):
                 lowest[i], choice[i] = math.inf, 1
             for left in range(1, size):
                 _fill_floors(nodes, tied, tables, block, left, size - left, floors[left], spare)
-                for i in range(block[1]):
+                for i in range(count):
                     floor = floors[np.uint64(left), i]
                     choice[i] += (left - choice[i]) * (floor < lowest[i])
                     lowest[i] = min(floor, lowest[i])
@@ -79,9 +85,9 @@ def solve_intervals(nodes: Nodes, tied: Any, tables: Any, job: tuple[int, int, i
 
 @inline_kernel
 def _fill_floors(
-    nodes: Nodes, tied: Any, tables: Any, block: Any, left: int, right: int, out: Any, spare: Any
+    nodes: Nodes, tied: Any, tables: Tables, block: Any, left: int, right: int, out: Any, spare: Any
 ) -> None:
-    """Bound the splits of one shape. Chords that the table lacks are made, for the bins in use."""
+    """Bound the splits of one shape: with ties by their exact costs, and else by chords."""
     (corner, best, _), (start, count) = tables, block
     if tied is not None:
         for i in range(count):
@@ -89,7 +95,7 @@ def _fill_floors(
         return
     scale = 1 / (nodes.total * (left * right))
     chords, row = nodes.chords, chord_row(left + right, min(left, right))
-    if not is_tabulated(left, right):
+    if not is_tabulated(left, right):  # make the chords, for the bins in use
         chords, row, least, most = spare, 0, 1.0, 0.0
         for i in range(count):
             square = (scale * _margin(corner, start + i, left, right)) ** 2
@@ -102,10 +108,10 @@ def _fill_floors(
 
 @inline_kernel
 def _decide(
-    nodes: Nodes, tied: Any, tables: Any, block: Any, size: int, floors: Any, choice: Any
+    nodes: Nodes, tied: Any, tables: Tables, block: Any, size: int, floors: Any, choice: Any
 ) -> None:
     """The first loop has no branch, so its exact costs overlap. Mostly the second needs none."""
-    best, cut, (start, count) = tables[1][size], tables[2][size], block
+    best, cut, (start, count) = tables.best[size], tables.cut[size], block
     for i in range(count):
         left = cut[start + i] = choice[i]
         best[start + i] = _exact(nodes, tied, tables, start + i, left, size - left)
@@ -121,11 +127,11 @@ def _decide(
 
 
 @inline_kernel
-def _exact(nodes: Nodes, tied: Any, tables: Any, first: Any, left: int, right: int) -> float:
-    i, margin = np.int64(first), _margin(tables[0], first, left, right)
+def _exact(nodes: Nodes, tied: Any, tables: Tables, first: Any, left: int, right: int) -> float:
+    i, margin = np.int64(first), _margin(tables.corner, first, left, right)
     k, j = i + left, i + left + right - 1
     sets = interval(i, j), interval(i, k - 1), interval(k, j)
-    below = _both_sides(tables[1], first, left, right)
+    below = _both_sides(tables.best, first, left, right)
     return below + split_cost(nodes, tied, sets, left, right, margin)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from rimjax._clock import Clock
 from rimjax.model import Tree
 from rimjax.search.interval_kernels import (
+    Tables,
     extend_histograms,
     interval,
     read_spans,
@@ -25,8 +26,8 @@ def best_tree_on_order(problem: Problem, order: np.ndarray, clock: Clock) -> tup
     """The best tree whose leaves read `order`, and its cost."""
     n, order = problem.n, np.array(order, np.int32)
     nodes, histograms = problem.nodes(RIMS, chords=True), _histograms(problem, order, clock)
-    tables = np.empty((n + 1, n)), np.empty((n + 1, n)), np.empty((n + 1, n), np.int16)
-    start_tables(problem.margins, order, *tables[:2])
+    tables = Tables(np.empty((n + 1, n)), np.empty((n + 1, n)), np.empty((n + 1, n), np.int16))
+    start_tables(problem.margins, order, tables.corner, tables.best)
 
     def solve(job: tuple[int, int, int, int]) -> None:
         tied = None if histograms is None else (histograms, np.empty(n + 1))
@@ -42,8 +43,8 @@ def best_tree_on_order(problem: Problem, order: np.ndarray, clock: Clock) -> tup
             parts = clock.threads * math.ceil(calls / clock.threads) if calls > 0.01 else 1
             list(clock.map(solve, [(size, size + 1, part, parts) for part in range(parts)]))
     spans = np.empty(n - 1, np.int32), np.empty(n - 1, np.int32)
-    read_spans(tables[2], *spans)
-    return make_tree(order, *spans), tables[1][n, 0]
+    read_spans(tables.cut, *spans)
+    return make_tree(order, *spans), tables.best[n, 0]
 
 
 def count_splits(n: int) -> int:

@@ -72,11 +72,6 @@ class Problem:
     def n(self) -> int:
         return len(self.counts)
 
-    @property
-    def is_light(self) -> bool:
-        """Whether a step of a search takes about as long as the Python around it."""
-        return self.n < (40 if self.ties is None else 10)
-
     def nodes(self, family: Family, chords: bool = False) -> Nodes:
         table = chord_table(self.n) if chords and self.ties is None else NO_CHORDS
         return Nodes(*factorial_series(self.n), table, self.total, family.signed)

@@ -35,6 +35,25 @@ def test_queries_match_enumeration(rng, dtype, tolerance, scale):
         assert_allclose(rj.kl_divergence(p, q), np.exp(log_p) @ (log_p - log_q), **tolerance)
 
 
+def test_small_marginals_keep_their_relative_precision(rng, dtype):
+    for _ in range(5):
+        nested = oracles.random_tree(rng, 7)
+        theta = (rng.uniform(3, 6, 6) * rng.choice([-1, 1], 6)).astype(dtype)
+        model = rj.RIM(rj.Tree.from_nested(nested), theta)
+        pairs, places = enumerated_marginals(np.exp(oracles.log_probabilities(nested, theta)), 7)
+        assert places.min() < 1e-8
+        assert_allclose(model.pair_marginals(), pairs, rtol=300 * np.finfo(dtype).eps)
+        assert_allclose(model.rank_marginals(), places, rtol=300 * np.finfo(dtype).eps)
+
+
+def test_the_divergence_of_close_models_of_many_items_in_float32():
+    p, q = (rj.mallows(np.arange(200), np.float32(theta)) for theta in (0.5, 0.505))
+    j = np.arange(1, 201)
+    log_z = [np.log(np.expm1(-j * t) / np.expm1(-t)).sum() for t in (0.5, 0.505)]
+    mean = (1 / np.expm1(0.5) - j / np.expm1(0.5 * j)).sum()
+    assert_allclose(rj.kl_divergence(p, q), 0.005 * mean + log_z[1] - log_z[0], atol=2e-4)
+
+
 @pytest.mark.parametrize(
     "query",
     [
