@@ -16,11 +16,13 @@ from rimjax.search.ties import Ties, bit_set, fill_histogram
 
 @kernel
 def margin_between(margins: np.ndarray, left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
+    """A compensated sum: near unanimity, a cost hangs on the little that the margin falls short."""
+    total = lost = 0.0
     for a in left:
         for b in right:
-            total += margins[a, b]
-    return total
+            before, total = total, total + margins[a, b]
+            lost += margins[a, b] - (total - before)
+    return total + lost
 
 
 @kernel

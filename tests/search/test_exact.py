@@ -59,6 +59,16 @@ def test_struct_by_dp_matches_all_trees_on_the_order(kind):
     assert_proves(result, cost, ranks, weights)
 
 
+def test_fractional_weights_lose_no_precision_near_unanimity(rng):
+    n, counts = 600, rng.integers(1, 100, 7)
+    ranks = rng.normal(np.arange(n), 0.3, (7, n))
+    whole, fractional = (
+        search.struct_by_dp(rj.Rankings.from_ranks(ranks, counts=counts / scale), range(n))
+        for scale in (1, 7.3)
+    )
+    assert abs(whole.objective - fractional.objective) < 1e-8
+
+
 @numba.njit
 def cost_with_no_pruning(nodes, sums):
     n = len(sums) - 1
