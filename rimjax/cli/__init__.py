@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import gc
 import io
 import sys
 
@@ -11,6 +13,10 @@ from rimjax._text import printable
 
 def main() -> None:
     """Run a command. Whatever the user can mend ends in one message, not a traceback."""
+    # Collecting garbage among the libraries' objects, as they load and at exit, would take a third
+    # of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

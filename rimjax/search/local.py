@@ -22,6 +22,7 @@ from rimjax.search.regraft import regraft, tie_workspace
 _MAX_CORE_SECONDS = 30.0
 _SECONDS_PER_CALL = 0.05
 _MAX_POPULATION = 32
+_MAX_EXACT_MOVE_ITEMS = 1500  # above this, one sweep at exact costs takes many seconds
 _CHILD_SWEEPS = 15
 # Temperatures at the start and end, as shares of what the model gains per item over chance.
 _TREE_HEAT = {"founder": (0.1, 0.005), "child": (0.015, 0.003)}
@@ -48,14 +49,14 @@ def local_search(run: Run, effort: float = 1.0) -> None:
 
 
 def descend(run: Run, reorder: bool = True) -> None:
-    """Greedy moves at exact costs, and the best tree on each new order, until neither gains."""
+    """Greedy moves, and the best tree on each new order, until neither gains."""
     problem, n = run.problem, run.problem.n
     moves = min(4 * n, max(n, int(0.5 / _seconds_per_move(problem))))
     reorder = reorder and not run.family.chain and _seconds_per_reorder(problem) < 8
     seconds = moves * _seconds_per_move(problem) + (_seconds_per_reorder(problem) if reorder else 0)
     for _ in range(min(max(int(2 / seconds), 1), 20)):
         before = run.incumbent.cost
-        greedy_moves(run, moves, exact=True)
+        greedy_moves(run, moves, exact=n <= _MAX_EXACT_MOVE_ITEMS)
         if reorder:
             # Flipping children keeps the tree among those on the new order, so this never loses.
             tree = flip_nodes(run.incumbent.model.tree, run.rng.random(n - 1) < 0.5)
