@@ -13,7 +13,8 @@ from rimjax.search.intervals import best_tree_on_order
 from rimjax.search.record import Run
 
 _BATCH = 16
-_THREADED_ITEMS = {"complete": 40, "partial": 10}  # below these, a refit runs mostly in Python
+# A smaller refit runs mostly in Python. A larger one has threads of its own, and large tables.
+_SIDE_BY_SIDE_ITEMS = {"complete": range(40, 290), "partial": range(10, 135)}
 
 
 def anneal(run: Run, steps: int, beta: float, max_proposals: int) -> None:
@@ -37,16 +38,17 @@ def anneal(run: Run, steps: int, beta: float, max_proposals: int) -> None:
 
 def _proposals(run: Run, model: RIM, count: int) -> Iterator[tuple[Tree, float]]:
     """Refitted draws from the model. Most are refused, so threads work ahead on the next ones."""
-    problem, clock = run.problem, run.clock.child()
+    problem = run.problem
+    side_by_side = problem.n in _SIDE_BY_SIDE_ITEMS["partial" if problem.ties else "complete"]
+    clock, each = (run.clock.child(), run.clock.map) if side_by_side else (run.clock, map)
 
     def refit(order: np.ndarray) -> tuple[Tree, float]:
         tree, _ = best_tree_on_order(problem, order, clock)
         return best_tree_on_order(problem, problem.canonical(tree).order, clock)
 
-    light = problem.n < _THREADED_ITEMS["complete" if problem.ties is None else "partial"]
     for first in range(0, count, _BATCH):
         orders = _draw_orders(model, run.rng)[: count - first]
-        yield from run.clock.map(refit, orders, light)
+        yield from each(refit, orders)
 
 
 def _draw_orders(model: RIM, rng: np.random.Generator) -> np.ndarray:

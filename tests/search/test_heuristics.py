@@ -91,6 +91,14 @@ def test_fv_ends_where_no_swap_of_neighbours_gains(rng, family, kind):
         assert rj.fit(data, family, order=order).search.objective <= result.objective + 1e-11
 
 
+def test_annealing_takes_the_same_steps_on_one_thread(monkeypatch):
+    data = planted(45, 20)[1]
+    threaded = search.sa_search(data, steps=5, max_proposals=20)
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 1)
+    serial = search.sa_search(data, steps=5, max_proposals=20)
+    assert (serial.trace, serial.work) == (threaded.trace, threaded.work)
+
+
 def test_annealing_starts_from_the_gmm_and_obeys_its_temperature(caplog):
     pairs = rj.PairCounts(**oracles.KNOWN["meath_complete_pair_counts"])
     cold = search.sa_search(pairs, steps=30, beta=1e12, max_proposals=20)
