@@ -6,7 +6,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
 
 from rimjax.data.cells import NOT_AVAILABLE, fold, number_in, position_in
 
@@ -63,7 +62,9 @@ def find_start(head: list[Record], header: bool | None) -> tuple[int, bool]:
     if not filled:
         raise ValueError("there are no rankings: the table is empty")
     parts_of = {cell: _parts([cell]) for cell in set().union(*cells)}
-    vocabulary = Counter(chain(*(set(chain(*map(parts_of.__getitem__, row))) for row in cells)))
+    vocabulary: Counter[str] = Counter()
+    for record in cells:
+        vocabulary.update({part for cell in record for part in parts_of[cell]})
     start = filled[0]
     for step, start in enumerate(filled[:_MAX_TITLES]):
         later = [cells[at] for at in filled[step + 1 : step + _MAX_TITLES]]

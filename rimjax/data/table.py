@@ -83,10 +83,7 @@ class Column:
         codes = self.codes[:_SAMPLED_ROWS]
         if len(codes) and not filled[codes].any():
             codes = self.codes[filled[self.codes]][:_SAMPLED_ROWS]
-        found, sample = np.unique(codes[filled[codes]], return_counts=True), Counter[str]()
-        for code, times in zip(found[0].tolist(), found[1].tolist()):
-            sample[self.labels[code]] += times
-        return sample
+        return Counter([self.labels[code] for code in codes[filled[codes]].tolist()])
 
     @cached_property
     def rank_share(self) -> float:

@@ -40,9 +40,9 @@ def mixture_errors(
     model: Mixture, capped: np.ndarray, data: Rankings, family: Family
 ) -> np.ndarray:
     """From the rows' outer products of gradients, so that doubt about membership counts."""
-    triangle = None
+    triangle, roots = None, np.sqrt(data.weights / data.weights.sum())
     for block, gradients in _mixture_gradients(model, data, family):
-        weighted = gradients * np.sqrt(data.weights[block, None] / data.weights.sum())
+        weighted = gradients * roots[block, None]
         stacked = weighted if triangle is None else np.vstack([triangle, weighted])
         triangle = np.linalg.qr(stacked, mode="r")
     _, sizes, directions = np.linalg.svd(np.asarray(triangle), full_matrices=False)

@@ -9,12 +9,11 @@ import jax
 import numpy as np
 
 from rimjax.model import RIM, Tree, sampling
-from rimjax.search.intervals import best_tree_on_order
+from rimjax.search.intervals import best_tree_on_order, takes_one_call
 from rimjax.search.record import Run
 
 _BATCH = 16
-# A smaller refit runs mostly in Python. A larger one has threads of its own, and large tables.
-_SIDE_BY_SIDE_ITEMS = {"complete": range(40, 290), "partial": range(10, 135)}
+_THREADED_ITEMS = {"complete": 40, "partial": 10}  # below these, a refit runs mostly in Python
 
 
 def anneal(run: Run, steps: int, beta: float, max_proposals: int) -> None:
@@ -39,7 +38,9 @@ def anneal(run: Run, steps: int, beta: float, max_proposals: int) -> None:
 def _proposals(run: Run, model: RIM, count: int) -> Iterator[tuple[Tree, float]]:
     """Refitted draws from the model. Most are refused, so threads work ahead on the next ones."""
     problem = run.problem
-    side_by_side = problem.n in _SIDE_BY_SIDE_ITEMS["partial" if problem.ties else "complete"]
+    fewest = _THREADED_ITEMS["complete" if problem.ties is None else "partial"]
+    # A refit of many calls has threads of its own, and large tables.
+    side_by_side = problem.n >= fewest and takes_one_call(problem)
     clock, each = (run.clock.child(), run.clock.map) if side_by_side else (run.clock, map)
 
     def refit(order: np.ndarray) -> tuple[Tree, float]:

@@ -19,8 +19,6 @@ from rimjax.search.interval_kernels import (
 from rimjax.search.links import make_tree
 from rimjax.search.problem import RIMS, Problem
 
-_SPLITS_PER_CALL = {"complete": 4_000_000, "partial": 400_000}
-
 
 def best_tree_on_order(problem: Problem, order: np.ndarray, clock: Clock) -> tuple[Tree, float]:
     """The best tree whose leaves read `order`, and its cost."""
@@ -33,13 +31,12 @@ def best_tree_on_order(problem: Problem, order: np.ndarray, clock: Clock) -> tup
         tied = None if histograms is None else (histograms, np.empty(n + 1))
         solve_intervals(nodes, tied, tables, job)
 
-    per_call = _SPLITS_PER_CALL["complete" if histograms is None else "partial"]
-    if count_splits(n) < per_call:
+    if takes_one_call(problem):
         solve((2, n + 1, 0, 1))
     else:
         for size in range(2, n + 1):
             clock.check("best tree on the order", (size / n) ** 2 * (3 - 2 * size / n))
-            calls = size * (n - size) / per_call
+            calls = size * (n - size) / _splits_per_call(problem)
             parts = clock.threads * math.ceil(calls / clock.threads) if calls > 0.01 else 1
             list(clock.map(solve, [(size, size + 1, part, parts) for part in range(parts)]))
     spans = np.empty(n - 1, np.int32), np.empty(n - 1, np.int32)
@@ -49,6 +46,15 @@ def best_tree_on_order(problem: Problem, order: np.ndarray, clock: Clock) -> tup
 
 def count_splits(n: int) -> int:
     return (n**3 - n) // 6
+
+
+def takes_one_call(problem: Problem) -> bool:
+    """Whether the program is too small to share among threads."""
+    return count_splits(problem.n) < _splits_per_call(problem)
+
+
+def _splits_per_call(problem: Problem) -> int:
+    return 4_000_000 if problem.ties is None else 400_000
 
 
 def _histograms(problem: Problem, order: np.ndarray, clock: Clock) -> np.ndarray | None:
