@@ -144,5 +144,5 @@ def test_bad_parameters_are_refused():
 def test_without_numpyro_the_import_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "rimjax.numpyro")
     monkeypatch.setitem(sys.modules, "numpyro.distributions", None)
-    with pytest.raises(ModuleNotFoundError, match="pip install numpyro"):
+    with pytest.raises(ModuleNotFoundError, match=r"rimjax\[numpyro\]: pip install numpyro"):
         importlib.import_module("rimjax.numpyro")

@@ -89,5 +89,5 @@ def test_a_failed_cell_is_recorded_and_sets_the_exit_status(write_config, tmp_pa
 def test_without_dask_the_error_says_what_to_install(write_config, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     config = load_config(write_config(EXPERIMENT + 'parallel.backend = "dask"'))
-    with pytest.raises(ValueError, match="pip install distributed"):
+    with pytest.raises(ValueError, match=r"rimjax\[dask\]: pip install distributed"):
         run(config, tmp_path / "out")

@@ -42,7 +42,9 @@ def test_costs_are_right_far_inside_the_proof_tolerance(left, right, theta):
     assert abs(node_cost(nodes_for(22), (left, right), margin)[0] - cost) < 5e-11
 
 
-@pytest.mark.parametrize("sizes", [(1, 1), (3, 4), (11, 11), (100, 156), (1, 256), (292, 8)])
+@pytest.mark.parametrize(
+    "sizes", [(1, 1), (1, 255), (3, 4), (11, 11), (100, 156), (1, 256), (292, 8)]
+)
 def test_chords_lie_just_under_the_cost(sizes):
     nodes = nodes_for(300, chords=True)
     for share in [*np.linspace(0, 1, 400), *(1 - np.geomspace(1e-9, 1e-2, 100))]:
